@@ -22,8 +22,11 @@ def _leb128(number: int) -> bytes:
 
 
 def line_table(cubin: Cubin, places: dict[str, dict[int, Place]]) -> Section:
-    """`places` has, for some functions, the source line at offsets into their code."""
-    files = list(dict.fromkeys(file for rows in places.values() for file, _ in rows.values()))
+    """`places` has, for some functions, the source line at offsets into their code.
+
+    A place with no file is left out, so that its code counts towards the line before.
+    """
+    files = list(dict.fromkeys(f for rows in places.values() for f, _ in rows.values() if f))
     header = _PARAMETERS + b"\0" + b"".join(os.fsencode(f) + bytes(4) for f in files) + b"\0"
     data = bytearray(struct.pack("<IHI", 0, _VERSION, len(header)) + header)
     relocations = []
@@ -33,7 +36,7 @@ def line_table(cubin: Cubin, places: dict[str, dict[int, Place]]) -> Section:
         data += bytes(8)
         address, last = 0, ("", 1)
         for offset, (file, line) in sorted(places[function.name].items()):
-            if (file, line) != last:
+            if file and (file, line) != last:
                 data += _SET_FILE + _leb128(files.index(file) + 1)
                 data += _ADVANCE_LINE + _leb128(line - last[1])
                 data += _ADVANCE_ADDRESS + _leb128(offset - address) + _COPY

@@ -90,12 +90,13 @@ class _Writer:
         return f".L_after_{self.labels}"
 
     def placed(self, op: Op) -> list[str]:
-        """With a label for its source line, if those are recorded."""
+        """Between labels that start and end its source line, if those are recorded."""
         lines = self.lines(op)
         if self.code.sources is None or not (lines and op.site and op.site.source):
             return lines
         self.code.sources[label := self.label()] = op.site.source
-        return [label + ":", *lines]
+        self.code.sources[end := self.label()] = ""
+        return [label + ":", *lines, end + ":"]
 
     def lines(self, op: Op) -> list[str]:
         if op.text == COPY:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from functools import cache
+from typing import NamedTuple
 
 from lanewise.binary import cubin, elf
 from lanewise.binary.attributes import Attribute, named
@@ -151,7 +152,9 @@ def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.
         raise UnsupportedError(f"the back end made a hazard {where}: {found[0].message}")
     for label, source in (compiled.code.sources or {}).items():
         file, _, line = source.rpartition(":")
-        places.setdefault(binding.kernel.name, {})[assembly.labels[label]] = file, int(line)
+        rows, offset = places.setdefault(binding.kernel.name, {}), assembly.labels[label]
+        if source or offset not in rows:
+            rows[offset] = file, int(line or 0)
     stack = (_DEFAULT_STACK + SYSTEM_STACK * bool(binding.system_calls)) * binding.has_stack
     parameters = layout.parameter_layout(binding.kernel).offsets.items()
     return cubin.Function(
@@ -165,10 +168,24 @@ def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.
     )
 
 
+class Trace(NamedTuple):
+    """What became of each kernel, for a caller that shows the code and does not run it."""
+
+    places: dict[str, dict[int, Place]]  # line 0 starts code that comes from no one line
+    refusals: dict[str, UnsupportedError]
+
+
 def compile_module(
-    module: syntax.Module, sm: int, specific: bool = False, options: Options | None = None
+    module: syntax.Module,
+    sm: int,
+    specific: bool = False,
+    options: Options | None = None,
+    trace: Trace | None = None,
 ) -> tuple[Cubin, dict[str, int]]:
-    """Also gives how many bytes of registers each kernel spills."""
+    """Also gives how many bytes of registers each kernel spills.
+
+    With a `trace`, a kernel that is refused is noted there and left out.
+    """
     name = f"sm_{sm}{'a' * specific}"
     if sm not in TARGETS:
         known = ", ".join(f"sm_{number}" for number in TARGETS)
@@ -176,11 +193,17 @@ def compile_module(
     if capability(module.target) > sm or (module.target.endswith("a") and module.target != name):
         raise LanewiseError(f"{module.path}: error: PTX for {module.target} cannot become {name}")
     result, addresses, spills = Cubin(sm, specific, capability(module.target)), Addresses(), {}
-    places: dict[str, dict[int, Place]] = {}
+    places, options = trace.places if trace else {}, options or Options()
     for kernel in module.functions.values():
         if kernel.is_kernel and kernel.is_defined:
-            compiled = compile_kernel(module, kernel, TARGETS[sm], addresses, options or Options())
-            result.functions.append(_assemble(compiled, places))
+            try:
+                compiled = compile_kernel(module, kernel, TARGETS[sm], addresses, options)
+                result.functions.append(_assemble(compiled, places))
+            except UnsupportedError as refusal:
+                if not trace:
+                    raise
+                trace.refusals[kernel.name] = refusal
+                continue
             gc.collect(0)  # what this kernel left, if collection is off
             spills[kernel.name] = compiled.code.spilled
             if (shared := compiled.binding.shared).offsets:
