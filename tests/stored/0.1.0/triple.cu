@@ -1,0 +1,3 @@
+extern "C" __global__ void triple(int* values) {
+  if (values[threadIdx.x] > 0) values[threadIdx.x] *= 3;
+}
