@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lanewise.sass import timing
 from lanewise.sass.forms import Form
+from lanewise.sass.glossary import OPCODES
 from lanewise.sass.notation import format_syntax
 from lanewise.sass.syntax import Instruction
 from lanewise.sass.table import table_for
@@ -22,6 +23,7 @@ page from the tables that the assembler and the disassembler use. [Machine code]
 the fields that every word has, and the rules of timing.
 
 A line gives bits 0-11, the syntax, and the other bits that are set. The remaining bits are zero.
+In the descriptions, `a`, `b` and `c` are the first three sources.
 
 | Notation | Meaning |
 | --- | --- |
@@ -54,7 +56,7 @@ def lines() -> Iterator[str]:
     for opcode in table.opcodes:
         forms = list(table.forms(opcode))
         classes = "; ".join(sorted({latency_class(form) for form, _ in forms}))
-        yield f"\n## {opcode}\n\nUnit: {classes}.\n\n```text"
+        yield f"\n## {opcode}\n\n{OPCODES[opcode].doc} Unit: {classes}.\n\n```text"
         for form, is_seen in forms:
             ones = Bits.of(form.fixed.value & ~OPCODE.mask)
             notes = f"  ; set {ones}" * bool(ones) + f"  ; hidden {form.hidden}" * bool(form.hidden)

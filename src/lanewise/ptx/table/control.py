@@ -2,10 +2,10 @@
 
 from lanewise.ptx.table.rows import op
 
-op("bra{.uni} target:label", "Jump.")
+op("bra{.uni} target:label", "Jump to `target`.")
 op("brx.idx{.uni} index:u32, targets:label", "Jump to one of a list of labels.", "6.0/30")
-op("call{.uni}", "Call a function. The verifier checks the operands against its parameters.")
-op("ret{.uni}", "Return to the caller.")
+op("call{.uni}", "Call a function. Its arguments and results pass through `.param` variables.")
+op("ret{.uni}", "Return to the caller. In a kernel, this ends the thread.")
 op("exit", "End the thread.")
 op("trap", "End the launch with an error.")
 op("brkpt", "Stop for a debugger.", "1.0/11")

@@ -7,7 +7,7 @@ from lanewise.ptx.types import BITS
 
 op(
     "mov.type d/bare, a/symbol/special/bare",
-    "Copy a value, a special register or an address.",
+    "A copy of `a`: a value, a special register or an address.",
     type=f"pred {UNTYPED} {INTS} f32 f64 b128@8.3/70",
 )
 op(
@@ -70,18 +70,18 @@ def _convert(rounding: str, doc: str, rnd: str, dtype: str, atype: str) -> None:
 
 op(
     "cvt{.sat}.dtype.atype d:dtype/wider, a/wider/special",
-    "Integer to integer.",
+    "`a` converted from one integer type to another.",
     dtype=_INTEGERS,
     atype=_INTEGERS,
     where=lambda m: not m["sat"] or _can_overflow(m),
 )
-_convert(".rnd", "Integer to floating point.", ROUND, _FLOATS, _INTEGERS)
-_convert(".rnd", "Floating point to integer, held in range.", _TO_WHOLE, _INTEGERS, _FLOATS)
+_convert(".rnd", "The integer `a` converted to floating point.", ROUND, _FLOATS, _INTEGERS)
+_convert(".rnd", "`a` converted to an integer, held in range.", _TO_WHOLE, _INTEGERS, _FLOATS)
 for type in _FLOATS.split():
     _convert("{.rnd}", "Round to a whole number, or just copy.", _TO_WHOLE, type, type)
 for wide, narrow in (("f64", "f16 bf16 f32"), ("f32", "f16 bf16")):
-    _convert(".rnd", "Round to a narrower format.", ROUND, narrow, wide)
-    _convert("", "Widen, exactly.", "", wide, narrow)
+    _convert(".rnd", "`a` rounded to a narrower format.", ROUND, narrow, wide)
+    _convert("", "`a` in a wider format, exactly.", "", wide, narrow)
     _convert(".rnd", "Widen, exactly: the rounding has no effect.", ROUND, wide, "bf16")
 for to, source in (("f16", "bf16"), ("bf16", "f16")):
     _convert("{.rnd}", "Round to the other 16-bit format.", ROUND, to, source)

@@ -9,16 +9,21 @@ _BRAINS = "bf16 bf16x2"
 _LEGACY = "Say `.approx`, or how to round, as in `.rn`."
 
 for name, doc in (
-    ("add", "Rounded sum."),
-    ("sub", "Rounded difference."),
-    ("mul", "Rounded product."),
+    ("add", "`a` plus `b`, rounded."),
+    ("sub", "`a` minus `b`, rounded."),
+    ("mul", "`a` times `b`, rounded."),
 ):
     op(name + "{.rnd}{.ftz}{.sat}.f32 d, a, b", doc, rnd="rn rz rm@2.0/20 rp@2.0/20")
     op(name + "{.rnd}.f64 d, a, b", rnd=ROUND)
     op(name + "{.rn}{.ftz}{.sat}.type d, a, b", "", "4.2/53", type=_HALVES)
     op(name + "{.rn}.type d, a, b", "", "7.8/90", type=_BRAINS)
 
-op("fma.rnd{.ftz}{.sat}.f32 d, a, b, c", "Product plus `c`, rounded once.", "2.0/20", rnd=ROUND)
+op(
+    "fma.rnd{.ftz}{.sat}.f32 d, a, b, c",
+    "`a` times `b` plus `c`, fused: it is rounded only once.",
+    "2.0/20",
+    rnd=ROUND,
+)
 op("fma.rnd.f64 d, a, b, c", "", "1.4/13", rnd=ROUND)
 op("fma.rn{.ftz}{.limit}.type d, a, b, c", "", "4.2/53", limit="sat relu@7.0/80", type=_HALVES)
 op("fma.rn{.relu}.type d, a, b, c", "", "7.0/80", type=_BRAINS)
@@ -35,24 +40,24 @@ op("mad.f64 d, a, b, c", removed="1.4")
 
 op(
     "div.mode{.ftz}.f32 d, a, b",
-    "Quotient, to within 2 units in the last place.",
+    "`a` divided by `b`, to within 2 units in the last place.",
     "1.4",
     mode="approx full",
 )
-op("div.rnd{.ftz}.f32 d, a, b", "Rounded quotient.", "1.4/20", rnd=ROUND)
+op("div.rnd{.ftz}.f32 d, a, b", "`a` divided by `b`, rounded.", "1.4/20", rnd=ROUND)
 op("div.rnd.f64 d, a, b", "", "1.4", rnd=ROUND)
 op("div.type d, a, b", _LEGACY, removed="1.4", type="f32 f64")
 for name, doc in (("rcp", "reciprocal"), ("sqrt", "square root")):
-    op(name + ".rnd{.ftz}.f32 d, a", f"Rounded {doc}.", "2.0/20", rnd=ROUND)
+    op(name + ".rnd{.ftz}.f32 d, a", f"The {doc} of `a`, rounded.", "2.0/20", rnd=ROUND)
     op(name + ".rnd.f64 d, a", "", "1.4", rnd=ROUND)
-    op(name + ".approx{.ftz}.f32 d, a", f"Approximate {doc}.", "1.4")
+    op(name + ".approx{.ftz}.f32 d, a", f"The approximate {doc} of `a`.", "1.4")
 op("rcp.approx.ftz.f64 d, a", "", "2.1/20")
-op("rsqrt.approx{.ftz}.f32 d, a", "Approximate reciprocal of the square root.", "1.4")
+op("rsqrt.approx{.ftz}.f32 d, a", "The approximate reciprocal of the square root of `a`.", "1.4")
 op("rsqrt.approx{.ftz@4.0/20}.f64 d, a", "", "1.4")
-op("sin.approx{.ftz}.f32 d, a", "Approximate sine.", "1.4")
-op("cos.approx{.ftz}.f32 d, a", "Approximate cosine.", "1.4")
-op("lg2.approx{.ftz}.f32 d, a", "Approximate logarithm to base 2.", "1.4")
-op("ex2.approx{.ftz}.f32 d, a", "Approximate power of 2.", "1.4")
+op("sin.approx{.ftz}.f32 d, a", "The approximate sine of `a`.", "1.4")
+op("cos.approx{.ftz}.f32 d, a", "The approximate cosine of `a`.", "1.4")
+op("lg2.approx{.ftz}.f32 d, a", "The approximate logarithm of `a` to base 2.", "1.4")
+op("ex2.approx{.ftz}.f32 d, a", "2 to the power `a`, approximately.", "1.4")
 op("ex2.approx.type d, a", "", "7.0/75", type=_HALVES)
 op("ex2.approx.ftz.type d, a", "", "7.8/90", type=_BRAINS)
 op(
@@ -66,7 +71,10 @@ for name in ("rcp", "sqrt", "rsqrt"):
 for name in ("sin", "cos", "lg2", "ex2"):
     op(name + ".f32 d, a", "Say `.approx`.", removed="1.4")
 
-for name, doc, since in (("abs", "Magnitude.", "6.5/53"), ("neg", "Negation.", "6.0/53")):
+for name, doc, since in (
+    ("abs", "The magnitude of `a`.", "6.5/53"),
+    ("neg", "Minus `a`.", "6.0/53"),
+):
     op(name + "{.ftz}.f32 d, a", doc)
     op(name + ".f64 d, a")
     op(name + "{.ftz}.type d, a", "", since, type=_HALVES)
@@ -74,7 +82,7 @@ for name, doc, since in (("abs", "Magnitude.", "6.5/53"), ("neg", "Negation.", "
 for name, which in (("min", "smaller"), ("max", "larger")):
     op(
         name + "{.ftz}{.NaN@7.0/80}{.xorsign@7.2/86.abs}.type d, a, b",
-        f"The {which} number; a NaN loses, unless `.NaN`.",
+        f"The {which} of `a` and `b`; a NaN loses, unless `.NaN`.",
         type="f32 f16@7.0/80 f16x2@7.0/80",
     )
     op(name + "{.NaN}{.xorsign@7.2/86.abs}.type d, a, b", "", "7.0/80", type=_BRAINS)
@@ -121,7 +129,7 @@ def _compare(mnemonic: str, result: str, doc: str, since: str, **words: str) -> 
 
 _SETP = "setp.cmp{.bool}{.ftz}"
 _compare(
-    _SETP, "d:pred[|p]/sink", "Compare into a predicate, and its opposite.", "", type=_COMPARED
+    _SETP, "d:pred[|p]/sink", "Compare `a` with `b`, giving true or false.", "", type=_COMPARED
 )
 _compare(_SETP, "d:pred/sink", "", "4.2/53", type="f16 bf16@7.8/90")
 _compare(_SETP, "d:pred|p", "Compare each half.", "4.2/53", type="f16x2 bf16x2@7.8/90")

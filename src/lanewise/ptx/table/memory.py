@@ -63,12 +63,17 @@ _POLICY = ", policy:u64?hint"
 _PRIVATE = "local param param::func@8.3"
 _access(
     "ld{.weak@6.0/70}{.ss}{.cop}{.l2}{.hint}{.prefetch}" + _LOAD + _POLICY,
-    "Load.",
+    "Load from the address `a`.",
     "",
     f"{_VISIBLE} {_PRIVATE} const param::entry@8.3",
     "ca cg cs lu cv",
 )
-_access("ld.volatile{.ss}{.prefetch}" + _LOAD, "Load, every time.", "1.1", _VISIBLE + " local@9.1")
+_access(
+    "ld.volatile{.ss}{.prefetch}" + _LOAD,
+    "Load from the address `a`, every time.",
+    "1.1",
+    _VISIBLE + " local@9.1",
+)
 _access(
     "ld.sem.scope{.ss}{.cop}{.l2}{.hint}{.prefetch}" + _LOAD + _POLICY,
     "Load, ordered with other threads' accesses.",
@@ -78,7 +83,7 @@ _access(
 )
 _access(
     "ld.ss{.cop}.nc{.l2}{.hint}{.prefetch}" + _LOAD + _POLICY,
-    "Load what the kernel does not change.",
+    "Load from the address `a`, which the kernel does not change.",
     "3.1/32",
     "global",
     "ca cg cs",
@@ -97,12 +102,17 @@ op(
 )
 _access(
     "st{.weak@6.0/70}{.ss}{.cop}{.l2}{.hint}" + _STORE + _POLICY,
-    "Store.",
+    "Store `b` at the address `a`.",
     "",
     f"{_VISIBLE} {_PRIVATE}",
     "wb cg cs wt",
 )
-_access("st.volatile{.ss}" + _STORE, "Store, every time.", "1.1", _VISIBLE + " local@9.1")
+_access(
+    "st.volatile{.ss}" + _STORE,
+    "Store `b` at the address `a`, every time.",
+    "1.1",
+    _VISIBLE + " local@9.1",
+)
 _access(
     "st.sem.scope{.ss}{.cop}{.l2}{.hint}" + _STORE + _POLICY,
     "Store, ordered with other threads' accesses.",
@@ -142,8 +152,13 @@ def _atomic(text: str, doc: str, since: str, ops: str, types: str, ss: str = _VI
 
 
 for name, doc, scalar, vector in (
-    ("atom", "Update memory in one step, and give its old value.", "d/sink, ", "d*vec/sink, "),
-    ("red", "Update memory in one step.", "", ""),
+    (
+        "atom",
+        "Update memory at `a` with `b` in one step, and give its old value.",
+        "d/sink, ",
+        "d*vec/sink, ",
+    ),
+    ("red", "Update memory at `a` with `b` in one step.", "", ""),
 ):
     for words, ops, types in _UPDATES:
         _atomic(f"{name}{words}{{.hint}}.type {scalar}[a], b{_POLICY}", doc, "1.1", ops, types)
@@ -271,14 +286,14 @@ for type in ("u64", "u32"):
     )
 op(
     "cvta.ss.type d, a/symbol",
-    "The generic address for one in a state space.",
+    "The generic address for `a`, which is one in a state space.",
     "2.0/20",
     ss=_WINDOWS,
     type="u64",
 )
 op(
     "cvta.to.ss.type d, a",
-    "The address in a state space for a generic one.",
+    "The address in a state space for the generic address `a`.",
     "2.0/20",
     ss=_WINDOWS,
     type="u64",

@@ -14,11 +14,16 @@ _MIXED = "Single-precision arithmetic on 16-bit inputs."
 for name in ("add", "sub", "mul"):
     op(
         name + "{.rnd}{.ftz}.f32x2 d, a, b",
-        "The same on two numbers at once.",
+        "Arithmetic on two single-precision numbers at once.",
         _BLACKWELL,
         rnd=ROUND,
     )
-op("fma.rnd{.ftz}.f32x2 d, a, b, c", "The same on two numbers at once.", _BLACKWELL, rnd=ROUND)
+op(
+    "fma.rnd{.ftz}.f32x2 d, a, b, c",
+    "Arithmetic on two single-precision numbers at once.",
+    _BLACKWELL,
+    rnd=ROUND,
+)
 for name in ("add", "sub"):
     op(
         name + "{.rnd}{.sat}.f32.type d:f32, a, c:f32",

@@ -82,7 +82,7 @@ _SHUFFLES = "up down bfly idx"
 _USE_SYNC = "Use the `.sync` form, which names the lanes that take part."
 op(
     "shfl.sync.mode.b32 d[|p]/kept, a, lane, clamp, members:u32",
-    "Read another lane's value.",
+    "Read `a` from another lane of the warp.",
     "6.0/30",
     mode=_SHUFFLES,
 )
