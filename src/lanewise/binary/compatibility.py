@@ -83,17 +83,22 @@ def report(units: list[list[Offer]]) -> Iterator[str]:
     """The worst unit decides: one kernel without an image fails the program that launches it."""
     yield f"{'GPU':<8}{'Cards':<23}Runs"
     for generation in GENERATIONS:
-        yield f"{f'sm_{generation.sm}':<8}{generation.cards:<23}{_verdict(generation, units)}"
+        yield f"{f'sm_{generation.sm}':<8}{generation.cards:<23}{verdict(generation, units).text}"
 
 
-def _verdict(generation: Generation, units: list[list[Offer]]) -> str:
+class Verdict(NamedTuple):
+    runs_from: str  # "machine code", "PTX", or "" if it does not run
+    text: str
+
+
+def verdict(generation: Generation, units: list[list[Offer]]) -> Verdict:
     sm = generation.sm
     suitable = [[offer for offer in unit if offer.suits(sm)] for unit in units]
     if missing := suitable.count([]):
         where = f" in {missing} of {len(units)} units" if missing < len(units) else ""
         toolkit = " (nvcc 12 or older)" if sm < _OLDEST_IN_CUDA_13 else ""
         flag = f"-gencode arch=compute_{sm},code=sm_{sm}"
-        return f'fails with "no kernel image"{where}; add {flag}{toolkit}'
+        return Verdict("", f'fails with "no kernel image"{where}; add {flag}{toolkit}')
     chosen = [max(candidates) for candidates in suitable]
     compiled = [offer for offer in chosen if not offer.is_machine_code]
     driver = max(generation.first_driver, *(offer.driver for offer in chosen))
@@ -102,5 +107,6 @@ def _verdict(generation: Generation, units: list[list[Offer]]) -> str:
         since = f"a driver later than {max(_DRIVERS_FOR_PTX.values())}"
     targets = ", ".join(sorted({offer.target for offer in compiled or chosen}))
     if compiled:
-        return f"through the driver's compiler, from PTX for {targets}; needs {since}"
-    return f"from machine code for {targets}; needs {since}"
+        way = f"through the driver's compiler, from PTX for {targets}"
+        return Verdict("PTX", f"{way}; needs {since}")
+    return Verdict("machine code", f"from machine code for {targets}; needs {since}")

@@ -134,6 +134,10 @@ class Cubin:
         """The system's bytes at the start of shared memory, which a kernel's section includes."""
         return 0x400 if self.sm >= 90 else 0
 
+    def static_shared(self, kernel: str) -> int:
+        sizes = (each.size for each in self.sections if each.name == ".nv.shared." + kernel)
+        return max(sum(sizes) - self.reserved_shared, 0)
+
     def shared_section(self, kernel: str, size: int, align: int) -> Section:
         flags, size = elf.ALLOC | elf.WRITE, self.reserved_shared + size
         return Section(".nv.shared." + kernel, elf.NOBITS, flags, align, size=size, owner=kernel)

@@ -152,7 +152,7 @@ class _Dump:
         from lanewise.sass.backend import ptxas, target
 
         for text in texts:
-            sm, name = text.sm if text.sm in target.TARGETS else max(text.sm, 90), text.name
+            sm, name = target.nearest_target(text.sm), text.name
             arch = f"sm_{sm}{'a' * text.specific}"
             note = f"it has only PTX, so this is what our back end makes of it for {arch}"
             print(f"lanewise: note: {self.path}: {note}", file=sys.stderr)

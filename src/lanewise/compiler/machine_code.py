@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from typing import TYPE_CHECKING
 
 from lanewise.binary import fatbin
 from lanewise.compiler.flags import Flags
@@ -10,10 +11,13 @@ from lanewise.compiler.session import Session
 from lanewise.compiler.targets import Target
 from lanewise.errors import LanewiseError, UnsupportedError
 
+if TYPE_CHECKING:
+    from lanewise.sass.backend.target import Options
+
 _TESTED = 90
 
 
-def make_cubin(session: Session, flags: Flags, ptx: bytes, path: str, target: Target) -> bytes:
+def back_end_options(flags: Flags) -> Options:
     from lanewise.sass.backend import ptxas
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
@@ -25,7 +29,13 @@ def make_cubin(session: Session, flags: Flags, ptx: bytes, path: str, target: Ta
         raise LanewiseError(f"`-Xptxas`: {error}") from None
     if unknown:
         raise UnsupportedError(f"the back end has no `-Xptxas {unknown[0]}`")
-    output = ptxas.compile_text(ptx, path, f"sm_{target}", ptxas.options_of(given))
+    return ptxas.options_of(given)
+
+
+def make_cubin(session: Session, flags: Flags, ptx: bytes, path: str, target: Target) -> bytes:
+    from lanewise.sass.backend import ptxas
+
+    output = ptxas.compile_text(ptx, path, f"sm_{target}", back_end_options(flags))
     if flags.ptxas.reports or flags.options.has("resource-usage"):
         session.show(output.report)
     if target.sm != _TESTED and not flags.options.has("disable-warnings"):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from lanewise.binary import attributes, elf
+from lanewise.binary.cubin import Cubin, Function
 from lanewise.sass.forms import Form
 from lanewise.sass.syntax import Instruction
 from lanewise.sass.table import table_for
@@ -90,6 +92,13 @@ def successors(
     for index, sites in returns:
         jumps[index] += [site for site in sites if site < count]
     return jumps
+
+
+def successors_in(cubin: Cubin, function: Function, statements: list[Statement]) -> list[list[int]]:
+    subroutines = [
+        s.value for s in cubin.symbols if s.section == function.section and s.type == elf.FUNC
+    ]
+    return successors(statements, attributes.jump_tables(function.attributes), subroutines)
 
 
 def _body(start: int, statements: list[Statement], jumps: list[list[int]]) -> set[int]:

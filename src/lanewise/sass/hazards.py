@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lanewise.binary import attributes, elf
 from lanewise.binary.cubin import Cubin, Function
 from lanewise.sass import code, timing
 from lanewise.sass.code import Statement
@@ -38,10 +37,7 @@ class Hazard(NamedTuple):
 
 def check(cubin: Cubin, function: Function) -> list[Hazard]:
     statements = code.decode(function.code, cubin.sm)
-    subroutines = [
-        s.value for s in cubin.symbols if s.section == function.section and s.type == elf.FUNC
-    ]
-    jumps = code.successors(statements, attributes.jump_tables(function.attributes), subroutines)
+    jumps = code.successors_in(cubin, function, statements)
     return check_statements(statements, jumps, function.registers)
 
 

@@ -30,12 +30,11 @@ def options_of(given: argparse.Namespace) -> Options:
 
 
 def _report(cubin: Cubin, spills: dict[str, int]) -> Iterator[str]:
-    shared = {s.owner: s.size for s in cubin.sections if s.name.startswith(".nv.shared.")}
     for function in cubin.functions:
         barriers = sum(
             int(a.values[0]) for a in attributes.find(function.attributes, "NUM_BARRIERS")
         )
-        static = max(shared.get(function.name, 0) - cubin.reserved_shared, 0)
+        static = cubin.static_shared(function.name)
         yield (
             f"{function.name} for {cubin.target}: {function.registers} registers, "
             f"{barriers} barriers, {static} bytes smem, {function.frame} bytes stack frame, "

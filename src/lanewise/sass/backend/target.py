@@ -49,6 +49,11 @@ _AMPERE = Target(80, 0x160, 0x118, _AMPERE_WINDOWS, _registers(0x88), 0, 0x160)
 TARGETS = {80: _AMPERE, 86: _AMPERE, 89: _AMPERE, 90: _HOPPER}
 
 
+def nearest_target(sm: int) -> int:
+    """What to show PTX as: its own target if the back end has that, or else an H100's code."""
+    return sm if sm in TARGETS else max(sm, 90)
+
+
 class Options(NamedTuple):
     level: int = 3
     most_registers: int = MOST_REGISTERS
