@@ -54,22 +54,67 @@ def test_any_text_keeps_its_lines():
         error = (rng.randrange(1, 4), 1, "initialization is not supported for __shared__")
         for result in dialect.standardise(text), dialect.cure(text, [error]):
             assert result.count(b"\n") == text.count(b"\n")
-        size = preamble.find(text).size
+        size = preamble.find(text, preamble.Headers("", [])).size
         assert size == 0 or text[size - 1 : size] == b"\n"
 
 
-def test_preambles():
-    def found(text):
-        size, *parts = preamble.find(text)
-        return (*parts, text[size:])
+def layers_of(text, folder=""):
+    """Each layer's text and lines, by its scope, and the text that is left."""
+    size, layers = preamble.find(text, preamble.Headers(str(folder), []))
+    return {scope.name: tuple(rest) for scope, *rest in layers}, text[size:]
 
+
+def test_preambles():
     start = codecs.BOM_UTF8 + b"/* a\r\nb */\r\n#include <a> // c\r\n\r\n# include <b>\r\n"
     rest = b"#define N 1\nint x;\n#include <c>\n"
-    assert found(start + rest) == (b"#include <a>\n#include <b>\n", [3, 5], b"", rest)
+    assert layers_of(start + rest) == ({"ANY": (b"#include <a>\n#include <b>\n", [3, 5])}, rest)
     own = b'#define A\n#include "a"\n#if A\n#include <b>\n#endif\n'
-    assert found(b"#include <a>\n" + own + rest) == (b"#include <a>\n", [1], b"\n" + own, rest)
+    layers = {"ANY": (b"#include <a>\n", [1]), "FILE": (b"\n" + own, [])}
+    assert layers_of(b"#include <a>\n" + own + rest) == (layers, rest)
     for text in b"#if A\n#include <b>\nint x;\n#endif\n", b"#pragma once\n#include <a>\n":
-        assert found(text) == (b"", [], b"", text)
+        assert layers_of(text) == ({}, text)
+
+
+@pytest.mark.parametrize(
+    ("opening", "hoisted"),
+    [
+        ("#pragma once\n", b"#include <vector>\n#include <cub/a>\n"),
+        (
+            "// b\n#ifndef B\n#define B\n#include <map>\n",
+            b"#include <map>\n#include <vector>\n#include <cub/a>\n",
+        ),
+        ("#define CUB_STDERR\n", None),
+        ("#ifndef B\n#define C\n", None),
+        ("#pragma once\nint x;\n", None),
+    ],
+)
+def test_cccl_behind_a_projects_header_is_shared_unless_something_may_change_it(
+    project, opening, hoisted
+):
+    project.write("in/b.h", opening + '#include "c.h"\n#include <after>\n')
+    project.write("in/c.h", '#include <vector>\n#include <cub/a>\n#include "b.h"\nint y;')
+    layers, _ = layers_of(b'\n#include "in/b.h"\n#include "own.h"\n', project.folder)
+    libraries = layers.pop("ANY_THROUGH_HEADER", [b""])[0]
+    assert libraries == (hoisted or b"")
+    own = b'\n\n#include "own.h"\n'
+    assert layers == {"FOLDER": (b'#include "in/b.h"\n', [2]), "FILE": (own, [])}
+
+
+def test_files_share_a_header_that_brings_in_cccl(project):
+    header = "#pragma once\n#include <cuda/std/limits>\n#warning read\nconstexpr int n = {};"
+    project.write("common.h", header.format(1234))
+    kernel = '#include "common.h"\n__global__ void k(int* p) { *p = n; }'
+
+    def build(name, text):
+        done = project.cc("-v", "-ptx", project.write(name, text), "-o", "-")
+        return done.stdout, done.stderr, done.stderr.count("-emit-pch")
+
+    build("a.cu", kernel)
+    ptx, messages, precompiled = build("b.cu", "// Another file.\n" + kernel)
+    assert "1234" in ptx and "included from b.cu:2:" in messages and precompiled == 0
+    project.write("common.h", header.format(4321))
+    ptx, _, precompiled = build("a.cu", kernel)
+    assert "4321" in ptx and precompiled == 1
 
 
 def test_the_dialect_in_headers_and_templates(project, run_cuda):

@@ -39,6 +39,7 @@ _PREPROCESSOR = {
     "-isystem": "system-include",
     "-include": "pre-include",
 }
+_SEARCH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _PER_THREAD = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
 _OPENMP_VERSION = 201511
 
@@ -93,7 +94,7 @@ class Flags:
     def user_dirs(self) -> list[str]:
         inherited = (os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH"))
         from_environment = [x or "." for value in inherited if value for x in value.split(":")]
-        return [*self.values("-I", "-isystem"), *from_environment]
+        return [*self.values(*_SEARCH_FLAGS), *from_environment]
 
     def macros(self, source: str) -> list[str]:
         """For a .cu file. They are apart because a precompiled header already holds them."""
@@ -242,7 +243,7 @@ class Flags:
     def search_path(self, system_dirs: list[str], with_users: bool = True) -> list[str]:
         first, last = [], []
         for flag, folder in self._preprocessor if with_users else ():
-            if flag not in ("-I", "-isystem"):
+            if flag not in _SEARCH_FLAGS:
                 continue
             if os.path.exists(os.path.join(folder, "cuda_runtime.h")):
                 last += ["-idirafter", folder]  # a toolkit: only its other libraries are of use
@@ -262,7 +263,7 @@ def _sort_host_options(options: Options) -> tuple[list[str], list[tuple[str, str
     others = []
     words = iter(options.all("compiler-options", UNKNOWN))
     for word in words:
-        if flag := next((flag for flag in _PREPROCESSOR if word.startswith(flag)), None):
+        if flag := next(filter(word.startswith, (*_PREPROCESSOR, *_SEARCH_FLAGS)), None):
             preprocessor.append((flag, word.removeprefix(flag) or next(words, "")))
         else:
             others.append(word)

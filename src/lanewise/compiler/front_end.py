@@ -1,12 +1,12 @@
 """One pass of clang over a .cu file, as far as unoptimised LLVM IR.
 
-A stack of precompiled headers spares it nearly all the parsing: our prelude, the libraries that
-the file includes first, and the rest of its preamble. Files in nvcc's dialect are replaced
-through an overlay.
+A stack of precompiled headers spares it nearly all the parsing: our prelude, and the layers of the
+file's preamble. Files in nvcc's dialect are replaced through an overlay.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 import marshal
@@ -19,11 +19,11 @@ from lanewise import cache
 from lanewise.compiler import dialect, freshness, make_rules, preamble, toolchain
 from lanewise.compiler.files import read
 from lanewise.compiler.flags import Flags
+from lanewise.compiler.preamble import Scope
 from lanewise.compiler.session import Outcome, Session, plain
 from lanewise.compiler.targets import Target
 
 _TO_IR = ("-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
-_SHARED_PREAMBLE = "/lanewise/preamble.h"  # exists only in the overlay
 # Not for the user's own headers, whose templates may lean on what is declared after them.
 _INSTANTIATE = "-fpch-instantiate-templates"
 _MOST_ATTEMPTS = 32
@@ -31,8 +31,6 @@ _MOST_ATTEMPTS = 32
 _IN_TEMPLATE, _LATE_TEMPLATES = "incomplete type", "-fdelayed-template-parsing"
 # Older Makefiles ask for C++11 or 14, which Thrust, CUB and libcu++ no longer take.
 _OLD_STANDARD = re.compile(r"-std=(c|gnu)\+\+(03|11|14)")
-_INCLUDES_CCCL = re.compile(rb'^\s*#\s*include\s*[<"](thrust|cub|cuda)/', re.MULTILINE)
-_OWN_INCLUDE = re.compile(rb'^\s*#\s*include\s*"([^"\n\0]+)"', re.MULTILINE)
 _CCCL_REFUSES = re.compile(r"requires at least C\+\+ ?17")
 # For errors of clang's that do not name their cause.
 _HINTS = (
@@ -83,8 +81,14 @@ class FrontEnd:
         self._flags = flags
         self._source = source
         self._scratch = scratch
-        # In the overlay only. It is beside the source, where `#include "..."` is looked up.
-        self._own_preamble = f"{source}.preamble"
+        self._headers = preamble.Headers(os.path.dirname(source), flags.user_dirs)
+        # In the overlay only. Those with `#include "..."` are beside the source, where it looks.
+        self._layer_paths = {
+            Scope.ANY: "/lanewise/preamble.h",
+            Scope.ANY_THROUGH_HEADER: "/lanewise/libraries.h",
+            Scope.FOLDER: os.path.join(os.path.dirname(source), ".shared-preamble"),
+            Scope.FILE: f"{source}.preamble",
+        }
         self._options = flags.front_end(target)
         self._search_path = flags.search_path(flags.system_dirs)
         self._prelude = [*flags.macros(source), *_includes(flags.pre_includes)]
@@ -100,12 +104,8 @@ class FrontEnd:
             return self._to_ir(output, extra)
 
     def _seems_to_use_cccl(self) -> bool:
-        """A look at the file and the headers that it names, which spares clang a failed run."""
-        text = read(self._source)
-        folders = [os.path.dirname(self._source), *self._flags.user_dirs]
-        names = map(os.fsdecode, _OWN_INCLUDE.findall(text))
-        paths = (os.path.join(folder, name) for name in names for folder in folders)
-        return any(map(_INCLUDES_CCCL.search, [text, *map(read, filter(os.path.isfile, paths))]))
+        """A look at the file and its headers, which spares clang a failed run."""
+        return self._headers.seem_to_bring_cccl(preamble.included_by(read(self._source)))
 
     def _raise_standard(self) -> bool:
         asked = self._options
@@ -117,7 +117,7 @@ class FrontEnd:
     def _to_ir(self, output: str, extra: list[str]) -> list[str]:
         arguments = [*extra, *_TO_IR, self._source, "-o", output]
         text = dialect.standardise(read(self._source))
-        leading = preamble.find(text)
+        leading = preamble.find(text, self._headers)
         skip = ["-Xclang", f"-preamble-bytes={leading.size},1"] if leading.size else []
         try:
             header = self._precompile(leading)
@@ -128,14 +128,17 @@ class FrontEnd:
             return self._whole(arguments)
         if not outcome.succeeded and not os.path.exists(header.path):  # the cache was emptied
             return self._whole(arguments)
-        folders = f"(?:{re.escape(os.getcwd())}/)?(?:\\./)*"  # which clang may put before it
-        own_spellings = folders + re.escape(re.sub(r"^(\./)+", "", self._own_preamble))
-        messages = re.sub(
-            re.escape(_SHARED_PREAMBLE) + r":(\d+)",
-            lambda match: f"{self._source}:{leading.shared_lines[int(match[1]) - 1]}",
-            re.sub(own_spellings, lambda _: self._source, parsed.messages),
-        )
+        messages = functools.reduce(self._as_in_source, leading.layers, parsed.messages)
         return self._conclude(outcome, parsed._replace(messages=messages))
+
+    def _as_in_source(self, messages: str, layer: preamble.Layer) -> str:
+        def place(match: re.Match[str]) -> str:
+            line = layer.lines[int(match[1]) - 1] if layer.lines else match[1]
+            return f"{self._source}:{line}"
+
+        folders = f"(?:{re.escape(os.getcwd())}/)?(?:\\./)*"  # which clang may put before it
+        path = re.sub(r"^(\./)+", "", self._layer_paths[layer.scope])
+        return re.sub(rf"{folders}{re.escape(path)}:(\d+)", place, messages)
 
     def preprocess(self, output: str) -> list[str]:
         arguments = ["-E", self._source, "-o", output]
@@ -164,12 +167,11 @@ class FrontEnd:
             header = self._header(prelude, None, {})
         if self._user_includes:
             header = self._header(self._user_includes, header, {})
-        if leading.shared:
-            arguments = [*_includes([_SHARED_PREAMBLE]), _INSTANTIATE]
-            header = self._header(arguments, header, {_SHARED_PREAMBLE: leading.shared})
-        if leading.own:
-            text = {os.path.abspath(self._own_preamble): leading.own}
-            header = self._header(_includes([self._own_preamble]), header, text)
+        for layer in leading.layers:
+            path = self._layer_paths[layer.scope]
+            only_libraries = layer.scope in (Scope.ANY, Scope.ANY_THROUGH_HEADER)
+            arguments = [*_includes([path]), *[_INSTANTIATE] * only_libraries]
+            header = self._header(arguments, header, {os.path.abspath(path): layer.text})
         return header
 
     def _header(
