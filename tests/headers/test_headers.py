@@ -10,6 +10,7 @@ import pytest
 from lanewise.compiler.toolchain import OWN_HEADERS
 
 PROGRAMS = sorted(Path(__file__).with_name("programs").glob("*.cu"))
+HOST_PROGRAMS = sorted(Path(__file__).with_name("host").glob("*.cpp"))
 PUBLIC = sorted(path.name for path in Path(OWN_HEADERS).glob("*.h"))
 GROUPS = [f"cooperative_groups/{name}.h" for name in ("reduce", "scan", "memcpy_async")]
 DEVICE_ONLY = ("cuda_pipeline", "cuda_awbarrier")
@@ -26,6 +27,11 @@ def test_program_prints_what_an_h100_did(project, source):
     recorded = source.with_suffix(".out").read_text().splitlines()
     wrong = [got for got, want in zip(printed, recorded, strict=True) if got != want]
     assert wrong == []
+
+
+@pytest.mark.parametrize("source", HOST_PROGRAMS, ids=lambda path: path.stem)
+def test_host_program_prints_what_nvccs_build_did(project, source):
+    assert project.lanewise("run", source).stdout == source.with_suffix(".out").read_text()
 
 
 @pytest.mark.parametrize(("name", "standard"), [("main.c", "c99"), ("main.cpp", "c++11")])
@@ -48,7 +54,7 @@ def test_every_target_and_standard(ptx_of, arch, standard):
     __global__ void kernel(__nv_bfloat16* b, __half2* h, __nv_fp8_e4m3* q, int* n) {
       atomicAdd(b, __hmax(b[1], b[2]) * __float2bfloat16_ru(*n));
       *h = h2exp(__hmin2_nan(h[1], h[2]));
-      *q = __nv_fp8_e4m3(b[3]);
+      *q = __nv_fp8_e4m3(b[3] + __nv_bfloat16(__nv_fp4_e2m1(*n)));
       *n = cg::reduce(cg::coalesced_threads(), *n, cg::plus<int>());
       __nv_atomic_fetch_add(n, 1, __NV_ATOMIC_ACQ_REL, __NV_THREAD_SCOPE_DEVICE);
     }"""
