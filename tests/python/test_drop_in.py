@@ -88,11 +88,11 @@ def status(function, *arguments):
         return next(name for name, code in RESULTS.items() if code == error.code)
 
 
-def build(source, *options, headers=None, names=()):
+def build(source, *options, headers=None, names=(), name=b"a b.cu"):
     texts, spellings = strings(*(headers or {}).values()), strings(*headers or {})
-    program = nvrtc.nvrtcCreateProgram(source.encode(), b"a b.cu", len(texts), texts, spellings)
-    for name in names:
-        nvrtc.nvrtcAddNameExpression(program, name)
+    program = nvrtc.nvrtcCreateProgram(source.encode(), name, len(texts), texts, spellings)
+    for expression in names:
+        nvrtc.nvrtcAddNameExpression(program, expression)
     return program, status(nvrtc.nvrtcCompileProgram, program, len(options), strings(*options))
 
 
@@ -115,6 +115,26 @@ def test_nvrtc_takes_headers_names_and_its_own_options():
     assert status(nvrtc.nvrtcGetLoweredName, program, b"n") == "NAME_EXPRESSION_NOT_VALID"
     late = status(nvrtc.nvrtcAddNameExpression, program, b"k")
     assert late == "NO_NAME_EXPRESSIONS_AFTER_COMPILATION"
+
+
+@pytest.mark.parametrize(
+    "includes", ["", "#include <utility>\n#include <cassert>\n#include <ctime>"]
+)
+def test_nvrtc_defines_a_little_of_the_standard_library(includes):
+    program, failure = build(f"""{includes}
+        __global__ void k(clock_t* p, ptrdiff_t n) {{
+          assert(p != NULL);
+          for (int each : {{1, 2}}) p[each] = std::move(n) + std::forward<int>(each) + clock();
+        }}""")
+    assert (failure, output(program, "ProgramLog")) == (None, "")
+    assert "__assertfail" in output(program, "PTX")
+
+
+def test_nvrtc_finds_headers_beside_the_programs_name(project):
+    name = bytes(project / project.write("it's, here/near.h", "#define NEAR 4321")) + b".cu"
+    source = '#include "near.h"\n__global__ void k(int* p) { *p = NEAR; }'
+    assert "4321" in output(build(source, name=name)[0], "PTX")
+    assert build(source, "--no-source-include", name=name)[1] == "COMPILATION"
 
 
 @pytest.mark.parametrize(("target", "start"), [("sm_90", b"\x7fELF"), ("sm_120", b"//")])

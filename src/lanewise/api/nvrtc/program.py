@@ -6,6 +6,7 @@ import ctypes
 import itertools
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -18,10 +19,11 @@ from lanewise.native.dialect import u64
 
 # NVRTC's options that nvcc lacks, and that cannot change what a correct program does.
 _WITHOUT_EFFECT = re.compile(
-    r"--?(minimal|no-source-include|device-int128|device-float128|no-cache|pch[\w-]*"
+    r"--?(minimal|device-int128|device-float128|no-cache|pch[\w-]*"
     r"|(create|use)-pch|instantiate-templates-in-pch|builtin-(move-forward|initializer-list)"
     r"|version-ident|dQ)(=.*)?"
 )
+_NO_SOURCE_INCLUDE = {"-no-source-include", "--no-source-include"}
 _DEFAULT_DEVICE = ("-default-device", "--device-as-default-execution-space")
 _OTHER_OUTPUTS = ("-dlto", "--dlink-time-opt", "-optix-ir", "--optix-ir")
 _JOINED = re.compile(r"(-[\w-]+) +(.+)", re.DOTALL)  # NVRTC takes "-I folder" as one word
@@ -117,7 +119,10 @@ def nvrtcGetLoweredName(handle: int, expression: bytes) -> bytes:
     return lowered[expression]
 
 
-def _nvcc_options(words: list[str]) -> Iterator[str]:
+def _nvcc_options(words: list[str], name: str) -> Iterator[str]:
+    if _NO_SOURCE_INCLUDE.isdisjoint(words):
+        folder = (os.path.dirname(name) or ".").replace(",", "\\,")
+        yield f"-Xcompiler=-iquote {shlex.quote(folder)}"
     for word in words:
         if word in _OTHER_OUTPUTS:
             raise LanewiseError(f"`{word}` is not supported: it asks for a format of NVIDIA's own")
@@ -125,7 +130,7 @@ def _nvcc_options(words: list[str]) -> Iterator[str]:
             yield from ("-include", "lanewise/default_device.h")
         elif word in _RELOCATABLE:
             yield _RELOCATABLE[word]
-        elif not _WITHOUT_EFFECT.fullmatch(word):
+        elif not (word in _NO_SOURCE_INCLUDE or _WITHOUT_EFFECT.fullmatch(word)):
             yield from joined.groups() if (joined := _JOINED.fullmatch(word)) else [word]
 
 
@@ -136,7 +141,7 @@ def nvrtcCompileProgram(handle: int, count: int, options: int) -> None:
         result = compiling.compile_text(
             program.source,
             program.name,
-            ["-D__CUDACC_RTC__", *_nvcc_options(words)],
+            ["-D__CUDACC_RTC__", *_nvcc_options(words, program.name)],
             headers=program.headers,
             expressions=[os.fsdecode(each) for each in program.expressions],
         )

@@ -40,7 +40,9 @@ template <class Element> Element* clear(Element**, void* array, size bytes) {
 }
 }  // namespace __lw
 
-#ifndef __CUDACC_RTC__
+#ifdef __CUDACC_RTC__
+#include "run_time.h"
+#else
 // Programs count on these being included for them.
 #include <assert.h>
 #include <ctype.h>
