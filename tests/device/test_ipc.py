@@ -1,3 +1,6 @@
+import ctypes
+import os
+
 import pytest
 from device.driving import cu, download, fails_with, run, upload
 
@@ -52,3 +55,52 @@ def test_a_shared_event_is_incomplete_until_its_stream_reaches_it():
 def test_a_handle_that_is_none_is_refused():
     with fails_with("INVALID_VALUE"):
         cu.cuIpcOpenMemHandle(ctype("CUipcMemHandle")(), 1)
+
+
+def shareable_pool():
+    return cu.cuMemPoolCreate(ctype("CUmemPoolProps")(1, 1, (1, 0)))
+
+
+def test_another_process_imports_a_pool_and_its_memory():
+    pool, stranger, file = shareable_pool(), shareable_pool(), ctypes.c_int()
+    pointer, foreign = (cu.cuMemAllocFromPoolAsync(8, each, 0) for each in (pool, stranger))
+    cu.cuMemsetD8(pointer, ord("a"), 8)
+    cu.cuMemPoolExportToShareableHandle(ctypes.addressof(file), pool, 1, 0)
+    ours, theirs = ctype("CUmemPoolPtrExportData")(), ctype("CUmemPoolPtrExportData")()
+    cu.cuMemPoolExportPointer(ours, pointer)
+    cu.cuMemPoolExportPointer(theirs, foreign)
+    run(
+        f"""
+        import os
+        from lanewise.api.structures import ctype
+        start()
+        file = os.open("/proc/{os.getpid()}/fd/{file.value}", os.O_RDONLY)
+        pool = cu.cuMemPoolImportFromShareableHandle(file, 1, 0)
+        os.close(file)
+        described = ctype("CUmemPoolPtrExportData").from_buffer_copy
+        with fails_with("INVALID_VALUE"):
+            cu.cuMemPoolImportPointer(pool, described({bytes(theirs)}))
+        with fails_with("INVALID_VALUE"):
+            cu.cuMemAllocFromPoolAsync(8, pool, 0)
+        pointer = cu.cuMemPoolImportPointer(pool, described({bytes(ours)}))
+        assert download(pointer, 8) == b"aaaaaaaa"
+        cu.cuMemsetD8Async(pointer, ord("b"), 4, 0)
+        cu.cuMemFreeAsync(pointer, 0)
+        with fails_with("INVALID_VALUE"):
+            download(pointer, 4)
+        """
+    )
+    assert download(pointer, 8) == b"bbbbaaaa"
+    cu.cuMemFreeAsync(pointer, 0)
+    cu.cuMemPoolDestroy(pool)
+
+
+def test_only_a_shareable_pool_is_shared(tmp_path):
+    file, pointer = ctypes.c_int(), cu.cuMemAllocAsync(8, 0)
+    with fails_with("INVALID_VALUE"):
+        default = cu.cuDeviceGetDefaultMemPool(0)
+        cu.cuMemPoolExportToShareableHandle(ctypes.addressof(file), default, 1, 0)
+    with fails_with("INVALID_VALUE"):
+        cu.cuMemPoolExportPointer(ctype("CUmemPoolPtrExportData")(), pointer)
+    with open(tmp_path / "other", "w+b") as other, fails_with("INVALID_VALUE"):
+        cu.cuMemPoolImportFromShareableHandle(other.fileno(), 1, 0)

@@ -10,6 +10,7 @@ from lanewise.errors import CudaError
 
 WARP = 32
 PORTABLE_CLUSTER, LARGEST_CLUSTER = 8, 16
+FILE_DESCRIPTOR = 1  # the one kind of shareable handle that there is
 _MOST_DEVICES, _MOST_THREADS = 16, 4096
 _CPU_QUOTA = "/sys/fs/cgroup/cpu.max"
 
@@ -35,7 +36,6 @@ _ABSENT = (
     "GPU_DIRECT_RDMA_SUPPORTED",
     "GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED",
     "HANDLE_TYPE_FABRIC_SUPPORTED",
-    "MEMPOOL_SUPPORTED_HANDLE_TYPES",
     "SPARSE_CUDA_ARRAY_SUPPORTED",
     "TIMELINE_SEMAPHORE_INTEROP_SUPPORTED",
 )
@@ -97,6 +97,7 @@ def attributes() -> dict[str, int]:
         "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": shared_kib << 10,
         "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": (shared_kib << 10) - reserved,
         "RESERVED_SHARED_MEMORY_PER_BLOCK": reserved,
+        "MEMPOOL_SUPPORTED_HANDLE_TYPES": FILE_DESCRIPTOR,
         "CLUSTER_LAUNCH": int(capability() >= 90),
         "TENSOR_MAP_ACCESS_SUPPORTED": int(capability() >= 90),
     }  # fmt: skip

@@ -171,6 +171,7 @@ class AddressSpace:
                     its_queue is queue
                     and not watch.tool().gap_after(size)
                     and old.sort == Sort.DEVICE
+                    and not old.is_exported
                     and old.size // 2 < size <= old.size
                 ):
                     del self._pending[index]

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
 
 from lanewise.device import status, watch
-from lanewise.device.contexts import Stream
+from lanewise.device.contexts import Stream, check_device
 from lanewise.device.graphs import Resource
 from lanewise.device.handles import Handled
 from lanewise.device.memory import Allocation, Sort, round_up, space
 from lanewise.device.status import require
 from lanewise.device.tasks import NodeType, Task
 
+_POOL_MAGIC = b"lanewise pool on device "
 _RESERVATION_BYTES = 32 << 20  # the card's pools grow by this much at a time
 
 
@@ -68,6 +70,37 @@ class Pool(Handled):
         figures["RESERVED_MEM_CURRENT"] = reserved
         figures["USED_MEM_HIGH"] = max(figures["USED_MEM_HIGH"], used)
         figures["RESERVED_MEM_HIGH"] = max(figures["RESERVED_MEM_HIGH"], reserved)
+
+
+class SharedPool(Pool):
+    """A pool that other processes may import. They know it by a file that holds its device."""
+
+    def __init__(self, device: int, most_bytes: int = 0, imported_file: int | None = None) -> None:
+        super().__init__(device, Sort.DEVICE, most_bytes)
+        self.is_imported = imported_file is not None
+        if imported_file is None:
+            self.file = os.memfd_create("lanewise pool")
+            os.write(self.file, _POOL_MAGIC + bytes([device]))
+        else:
+            self.file = os.dup(imported_file)
+        self.identity = os.fstat(self.file).st_ino
+
+    @staticmethod
+    def from_file(file: int) -> SharedPool:
+        try:
+            contents = os.pread(file, len(_POOL_MAGIC) + 1, 0)
+        except (OSError, OverflowError):
+            contents = b""
+        require(contents[:-1] == _POOL_MAGIC)
+        return SharedPool(check_device(contents[-1]), imported_file=file)
+
+    def allocate(self, size: int, stream: Stream | None) -> Allocation:
+        require(not self.is_imported)
+        return super().allocate(size, stream)
+
+    def destroy(self) -> None:
+        super().destroy()
+        os.close(self.file)
 
 
 @cache

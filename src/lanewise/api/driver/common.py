@@ -10,8 +10,9 @@ from typing import Any
 
 from lanewise.api import table
 from lanewise.device import contexts
+from lanewise.device.hardware import FILE_DESCRIPTOR
 from lanewise.device.status import INVALID_VALUE, require
-from lanewise.errors import CudaError
+from lanewise.errors import CudaError, UnsupportedError
 
 HOST = -1  # as a device's number
 
@@ -60,3 +61,8 @@ def device_at(location: Any) -> int:
     kind = name_of("CUmemLocationType", location.type)
     require(kind != "INVALID")
     return contexts.check_device(location.id) if kind == "DEVICE" else HOST
+
+
+def check_handle_types(kinds: int) -> None:
+    if kinds not in (0, FILE_DESCRIPTOR):
+        raise UnsupportedError("shareable handles other than file descriptors")

@@ -13,7 +13,7 @@ from lanewise.device.contexts import Context, Stream
 from lanewise.device.copies import Copy, Extent, Fill, Region
 from lanewise.device.status import require
 
-_HOST, _DEVICE, _UNIFIED = 1, 2, 4
+_HOST, _DEVICE, _ARRAY, _UNIFIED = 1, 2, 3, 4
 
 
 def _copy(
@@ -116,6 +116,40 @@ def cuMemcpy3D(box: Any, handle: int | None = None) -> None:
 cuMemcpyPeerAsync = cuMemcpyPeer
 cuMemcpy2D = cuMemcpy2DAsync = cuMemcpy2DUnaligned = cuMemcpy3DAsync = cuMemcpy3D
 cuMemcpy3DPeer = cuMemcpy3DPeerAsync = cuMemcpy3D
+
+
+def cuMemcpy3DBatchAsync(count: int, operations: int, flags: int, stream: int) -> None:
+    require(count and not flags and not Stream.named(stream).is_legacy)
+    batch = read_array(operations, count, ctype("CUDA_MEMCPY3D_BATCH_OP"))
+    for task in [box_task(_batched_box(each)) for each in batch]:
+        task.start(Stream.named(stream), is_async=True)
+
+
+def _batched_box(operation: Any) -> Any:
+    """A batched copy counts in elements: an array's texels if it has one, and else bytes."""
+    from lanewise.device.arrays import Array
+
+    name_of("CUmemcpySrcAccessOrder", operation.srcAccessOrder)
+    sides, extent = {"src": operation.src, "dst": operation.dst}, operation.extent
+    arrays = {
+        side: operand.op.array
+        for side, operand in sides.items()
+        if name_of("CUmemcpy3DOperandType", operand.type) == "ARRAY"
+    }
+    unit, *others = {Array.of(each.array).format.texel_bytes for each in arrays.values()} or {1}
+    require(not others)
+    fields = {"WidthInBytes": extent.width * unit, "Height": extent.height, "Depth": extent.depth}
+    for side, operand in sides.items():
+        if side in arrays:
+            at = arrays[side].offset
+            place = {"MemoryType": _ARRAY, "Array": arrays[side].array}
+            place |= {"XInBytes": at.x * unit, "Y": at.y, "Z": at.z}
+        else:
+            linear = operand.op.ptr
+            place = {"MemoryType": _UNIFIED, "Device": linear.ptr}
+            place |= {"Pitch": linear.rowLength * unit, "Height": linear.layerHeight}
+        fields |= {side + name: value for name, value in place.items()}
+    return ctype("CUDA_MEMCPY3D")(**fields)
 
 
 def _row(array: int, offset: int, size: int) -> int:

@@ -4,19 +4,39 @@ from __future__ import annotations
 
 import ctypes
 from collections import Counter
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from lanewise.api.driver import context
 from lanewise.api.driver.common import name_of
 from lanewise.device import status
-from lanewise.device.contexts import Stream, active
+from lanewise.device.contexts import Stream, active, check_device
 from lanewise.device.functions import Function, Launch
+from lanewise.device.hardware import limit
 from lanewise.device.launching import Request
 from lanewise.device.modules import function_named
 from lanewise.device.status import require
 
 _MOST_ARGUMENT_BYTES = 4096
+_PROPERTIES = {
+    "maxThreadsPerBlock": "MAX_THREADS_PER_BLOCK",
+    "sharedMemPerBlock": "MAX_SHARED_MEMORY_PER_BLOCK",
+    "totalConstantMemory": "TOTAL_CONSTANT_MEMORY",
+    "SIMDWidth": "WARP_SIZE",
+    "memPitch": "MAX_PITCH",
+    "regsPerBlock": "MAX_REGISTERS_PER_BLOCK",
+    "clockRate": "CLOCK_RATE",
+    "textureAlign": "TEXTURE_ALIGNMENT",
+}
 _attachments: Counter[int] = Counter()  # by the context's serial number
+
+
+def cuDeviceGetProperties(properties: Any, device: int) -> None:
+    check_device(device)
+    for field, attribute in _PROPERTIES.items():
+        setattr(properties, field, limit(attribute))
+    properties.maxThreadsDim[:] = [limit(f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"]
+    properties.maxGridSize[:] = [limit(f"MAX_GRID_DIM_{axis}") for axis in "XYZ"]
 
 
 def cuCtxAttach(flags: int) -> int:

@@ -76,6 +76,12 @@ def cuDeviceGetTexture1DLinearMaxWidth(format: int, channels: int, device: int) 
     return hardware.limit("MAXIMUM_TEXTURE1D_LINEAR_WIDTH")
 
 
+def cuDeviceGetExecAffinitySupport(kind: int, device: int) -> int:
+    check_device(device)
+    name_of("CUexecAffinityType", kind)
+    return False  # as on a card without the multi-process service
+
+
 def cuDeviceGetPCIBusId(buffer: int, room: int, device: int) -> None:
     write_text(buffer, room, f"0000:{check_device(device) + 1:02X}:00.0")
 
@@ -117,6 +123,10 @@ def cuGetErrorString(code: int) -> bytes:
     return _known(driver_text(code))
 
 
+def cuGetExportTable(_table: int, _identity: Any) -> None:
+    raise CudaError(status.NOT_SUPPORTED, _PRIVATE_TABLES)
+
+
 def cuGetProcAddress(name: bytes, version: int, flags: int) -> tuple[int, int]:
     """Only each function's present signature exists here."""
     from lanewise.api.drivers import VIRTUAL
@@ -124,10 +134,6 @@ def cuGetProcAddress(name: bytes, version: int, flags: int) -> tuple[int, int]:
     require(version // 1000 <= cuDriverGetVersion() // 1000 and flags <= _PER_THREAD_FLAG)
     outcomes = table.members("CUdriverProcAddressQueryResult")
     text = name.decode("latin-1")
-    if text == "cuGetExportTable":
-        # Some clients look up every name, so only a call shows that the tables are needed.
-        refusal = CudaError(status.NOT_SUPPORTED, _PRIVATE_TABLES)
-        return VIRTUAL.failing(text, refusal), outcomes["SUCCESS"]
     try:
         function = table.entry_point(text, version)
     except KeyError:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from ctypes import c_int32
 from typing import Any
 
 from lanewise.api import table
 from lanewise.api.driver.common import HOST, device_at, name_of, read_array, write_array
+from lanewise.api.structures import ctype
 from lanewise.device import hardware
 from lanewise.device.contexts import Stream, active
 from lanewise.device.memory import Allocation, Sort, space
@@ -65,6 +67,42 @@ def cuMemPrefetchAsync(pointer: int, size: int, location: Any, flags: int, strea
     Stream.named(stream)
     require(not flags)
     _note("LAST_PREFETCH_LOCATION", device_at(location), pointer, size)
+
+
+def _batch(pointers: int, sizes: int, count: int, flags: int, stream: int) -> list[tuple[int, int]]:
+    require(count and not flags and not Stream.named(stream).is_legacy)
+    spans = list(zip(read_array(pointers, count), read_array(sizes, count), strict=True))
+    for span in spans:
+        _managed(*span)
+    return spans
+
+
+def cuMemDiscardBatchAsync(pointers: int, sizes: int, count: int, flags: int, stream: int) -> None:
+    """Discarded memory may hold anything, so it may as well keep what it has."""
+    _batch(pointers, sizes, count, flags, stream)
+
+
+def cuMemPrefetchBatchAsync(
+    pointers: int,
+    sizes: int,
+    count: int,
+    locations: int,
+    firsts: int,
+    location_count: int,
+    flags: int,
+    stream: int,
+) -> None:
+    spans = _batch(pointers, sizes, count, flags, stream)
+    bounds = [*read_array(firsts, location_count), count]
+    runs = list(itertools.pairwise(bounds))
+    require(bounds[0] == 0 and all(first < end for first, end in runs))
+    places = read_array(locations, location_count, ctype("CUmemLocation"))
+    for location, (first, end) in zip(places, runs, strict=True):
+        for span in spans[first:end]:
+            cuMemPrefetchAsync(*span, location, 0, stream)
+
+
+cuMemDiscardAndPrefetchBatchAsync = cuMemPrefetchBatchAsync
 
 
 def cuStreamAttachMemAsync(stream: int, pointer: int, size: int, flags: int) -> None:

@@ -5,13 +5,20 @@ from __future__ import annotations
 from ctypes import c_int32, c_uint64
 from typing import Any
 
-from lanewise.api.driver.common import HOST, device_at, name_of, read_array, write_array
+from lanewise.api.driver.common import (
+    HOST,
+    check_handle_types,
+    device_at,
+    name_of,
+    read_array,
+    write_array,
+)
 from lanewise.api.driver.memory import allocation_at
 from lanewise.api.structures import ctype
 from lanewise.device import contexts, status
 from lanewise.device.contexts import Stream, check_device
 from lanewise.device.memory import Sort, space
-from lanewise.device.pools import Allocate, Free, GraphMemory, Pool, default_pool
+from lanewise.device.pools import Allocate, Free, GraphMemory, Pool, SharedPool, default_pool
 from lanewise.device.status import require
 from lanewise.errors import UnsupportedError
 
@@ -65,9 +72,13 @@ def cuMemSetMemPool(location: Any, kind: int, pool: int) -> None:
 
 
 def cuMemPoolCreate(properties: Any) -> int:
-    if properties.handleTypes:
-        raise UnsupportedError("pools that are shared between processes")
-    return Pool(*_place(properties.location, properties.allocType), properties.maxSize).handle
+    check_handle_types(properties.handleTypes)
+    device, sort = _place(properties.location, properties.allocType)
+    if not properties.handleTypes:
+        return Pool(device, sort, properties.maxSize).handle
+    if sort != Sort.DEVICE:
+        raise UnsupportedError("pools of host or managed memory that are shared between processes")
+    return SharedPool(device, properties.maxSize).handle
 
 
 def cuMemPoolDestroy(handle: int) -> None:
@@ -115,7 +126,7 @@ def cuMemFreeAsync(pointer: int, handle: int) -> None:
         require(allocation.sort == Sort.DEVICE, status.NOT_SUPPORTED)
         stream.free_in_order(allocation)
     else:
-        require(isinstance(allocation.owner, Pool | GraphMemory))
+        require(hasattr(allocation.owner, "free"))
         allocation.owner.free(allocation, stream)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from lanewise.api import table
 from lanewise.api.driver import fast
-from lanewise.api.driver.common import assign, name_of
+from lanewise.api.driver.common import assign, name_of, read_array
 from lanewise.api.driver.context import named_context
+from lanewise.api.structures import ctype
 from lanewise.device import contexts, events, status
 from lanewise.device.callbacks import Callback, Condition, Test
 from lanewise.device.contexts import Context, Stream, active
@@ -19,6 +20,7 @@ from lanewise.device.status import require
 from lanewise.device.tasks import HostCall, WaitForValue, hold_back
 
 _EXTERNAL = 1  # the event is recorded or awaited by a node of the graph being captured
+_MOST_BATCHED = 256
 _NO_POLICY = -1
 _STREAM_ATTRIBUTES = (
     "ACCESS_POLICY_WINDOW",
@@ -139,6 +141,19 @@ def _write_value(size: int, handle: int, word: int, value: int, flags: int) -> N
 cuStreamCreateWithPriority = cuStreamCreate
 cuStreamWaitValue32, cuStreamWaitValue64 = partial(_wait_for_value, 4), partial(_wait_for_value, 8)
 cuStreamWriteValue32, cuStreamWriteValue64 = partial(_write_value, 4), partial(_write_value, 8)
+
+
+def cuStreamBatchMemOp(stream: int, count: int, operations: int, flags: int) -> None:
+    """Barriers and flushes need nothing: each operation here sees all that came before it."""
+    Stream.named(stream)
+    require(not flags and count < _MOST_BATCHED)
+    for each in read_array(operations, count, ctype("CUstreamBatchMemOpParams")):
+        verb, _, bits = name_of("CUstreamBatchMemOpType", each.operation).partition("_VALUE_")
+        if bits:
+            fields = each.waitValue  # those of a write are laid out alike
+            value = fields.value64 if bits == "64" else fields.value
+            enqueue = _wait_for_value if verb == "WAIT" else _write_value
+            enqueue(int(bits) // 8, stream, fields.address, value, fields.flags)
 
 
 def _event(handle: int) -> Event:

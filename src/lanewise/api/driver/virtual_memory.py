@@ -9,6 +9,7 @@ from typing import Any
 from lanewise.api.driver.common import (
     HOST,
     assign,
+    check_handle_types,
     copy_of,
     device_at,
     name_of,
@@ -18,12 +19,13 @@ from lanewise.api.driver.common import (
 from lanewise.api.structures import ctype
 from lanewise.device import contexts, status
 from lanewise.device.handles import Handled
+from lanewise.device.hardware import FILE_DESCRIPTOR
 from lanewise.device.memory import GRANULE, Allocation, Sort, space
 from lanewise.device.status import require
-from lanewise.errors import CudaError, UnsupportedError
+from lanewise.errors import CudaError
 from lanewise.native import system
 
-_PINNED, _FILE_DESCRIPTOR = 1, 1
+_PINNED = 1
 _reservations: dict[int, int] = {}  # sizes, by start
 
 
@@ -63,8 +65,7 @@ def _whole_granules(size: int, *offsets: int) -> None:
 def _check(properties: Any) -> None:
     require(properties.type == _PINNED)
     device_at(properties.location)
-    if properties.requestedHandleTypes not in (0, _FILE_DESCRIPTOR):
-        raise UnsupportedError("shareable handles other than file descriptors")
+    check_handle_types(properties.requestedHandleTypes)
 
 
 def cuMemGetAllocationGranularity(properties: Any, option: int) -> int:
@@ -185,7 +186,7 @@ def cuMemGetAllocationPropertiesFromHandle(properties: Any, handle: int) -> None
 
 def cuMemExportToShareableHandle(result: int, handle: int, kind: int, flags: int) -> None:
     physical = _physical(handle)
-    if physical.file is None or kind != _FILE_DESCRIPTOR or flags:
+    if physical.file is None or kind != FILE_DESCRIPTOR or flags:
         raise CudaError(status.INVALID_VALUE)
     write_array(result, [os.dup(physical.file)], c_int32)
 

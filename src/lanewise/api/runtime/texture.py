@@ -52,6 +52,14 @@ def cudaMallocMipmappedArray(element: Any, extent: Any, levels: int, flags: int)
     return int(cu.cuMipmappedArrayCreate(_description(element, extent, flags), levels))
 
 
+def cudaExternalMemoryGetMappedMipmappedArray(memory: int, wanted: Any) -> int:
+    array = _description(wanted.formatDesc, wanted.extent, wanted.flags)
+    place = ctype("CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC")(
+        wanted.offset, array, wanted.numLevels
+    )
+    return int(cu.cuExternalMemoryGetMappedMipmappedArray(memory, place))
+
+
 def cudaFreeArray(array: int) -> None:
     if array:
         cu.cuArrayDestroy(array)
