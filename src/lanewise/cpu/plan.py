@@ -100,18 +100,16 @@ def plan(
     geometry = lay_out(variant, WARP)
     first = function, binding, general = bind(geometry)
     crossing = {site for flow in general.shapes.flows for site in crossing_syncs(flow)}
+    in_step = geometry.ranks == 1 and not crossing and _keeps_step(function, general)
     if prober:
         binding.spots = list(prober.spots)
-        prober.allow_for(function, crossing)
-    in_step = geometry.ranks == 1 and not crossing and _keeps_step(function, general)
+        prober.allow_for(function, crossing, in_step)
     if suspend_spin_loops(function) or not in_step:
         with stage("lower_waits", lambda: [function]):
             lower_waits(function, geometry, crossing, keeps_barriers=in_step)
             simplify(function)
         return [Plan(binding, _analyse(function, geometry))]
 
-    if prober:  # tools see whole warps
-        return [Plan(binding, general)]
     forced = _forced_width()
     is_long = variant.scale + any(flow.forest.loops for flow in general.shapes.flows) >= 2
     if sum(len(block.body) for block in function.blocks) > _LARGEST_TUNED or not (
@@ -119,7 +117,7 @@ def plan(
     ):
         return [Plan(binding, general)]
     widths = [WARP]
-    if geometry.threads > WARP and not needs_warps(function):
+    if geometry.threads > WARP and not (prober or needs_warps(function)):  # tools see whole warps
         widths = [forced] if forced else choose_widths(general.shapes, geometry, isa)
     layouts = (lay_out(variant, width) for width in widths)
     bound = [first if other == geometry else bind(other) for other in layouts]
@@ -136,7 +134,7 @@ def _prober(module: syntax.Module, variant: abi.Variant) -> Prober | None:
 
 
 def _tune(function: Function, binding: Binding, general: Version) -> Plan:
-    if size := defer_additions(function):
+    if not binding.spots and (size := defer_additions(function)):
         binding.tally_bytes, general = size, _analyse(function, binding.geometry)
     with stage("specialise", lambda: list(special or ())):
         special = specialise(function, binding)

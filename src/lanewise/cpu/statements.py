@@ -11,7 +11,7 @@ from lanewise.cpu.access import Accesses
 from lanewise.cpu.atomics import Atomics
 from lanewise.cpu.bind import Binding
 from lanewise.cpu.bounds import Bounds
-from lanewise.cpu.probes.calls import call_probe
+from lanewise.cpu.probes.calls import emit_probe
 from lanewise.cpu.routines import Patterns, Routines
 from lanewise.cpu.text import vector_type
 from lanewise.cpu.values import CONTEXT, Values
@@ -51,7 +51,7 @@ class Statements:
             "clock": self._clock,
             "trap": self._trap,
             "service": self._service,
-            "probe": partial(call_probe, values),
+            "probe": partial(emit_probe, values),
             "restore": scheduler.emit,
         }
 

@@ -186,7 +186,7 @@ OPERATIONS = {
     "live_threads": _query(0, "How many threads of the attribute's scope have not exited."),
     "progress": _effect(0, "Tells the scheduler that this thread is not merely waiting."),
     "service": _effect(None, "Calls a function of the device, once a thread."),
-    "probe": _effect(None, "Shows its arguments to a tool, once a warp. The tool may answer."),
+    "probe": _effect(None, "Shows its arguments to a tool, once a warp."),
     "suspend": _effect(None, "Lets other threads run. Ends a region, saving its arguments."),
     "restore": Operation(0, "What an earlier region saved in a slot."),
 }

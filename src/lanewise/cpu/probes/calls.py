@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from lanewise.cpu.probes.records import SECOND, Probe
@@ -10,110 +11,95 @@ from lanewise.cpu.values import CONTEXT, Values
 from lanewise.ssa.ir import Value, signed
 
 _BLANK = dict.fromkeys(Probe.__annotations__, 0)
+_PARAMETERS = "ptr %context, ptr %probe, i64 %first, i64 %lanes, i64 %scalar"
+
+Emitter = Callable[[Values, Value, str], None]
 
 
 class Call(NamedTuple):
-    """The attribute of `probe`. Its first argument is the same in all lanes; all have 64 bits."""
+    """The attribute of `probe`. Its first argument is the same in all lanes."""
 
     routine: str
     fields: dict[str, int]  # of its Probe
-    has_bounds: bool = False  # two more arguments give a range in which accesses are harmless
+    shortcut: Emitter | None = None  # does the common cases inline, and calls for the others
 
     def __str__(self) -> str:
         return self.routine
 
 
-def call_probe(values: Values, probe: Value, mask: str) -> None:
-    if not probe.attr.has_bounds:
-        return _call(values, probe, probe.args, mask)
-    *arguments, start, size = probe.args
-    if not (values.is_uniform(start) and values.is_uniform(size)):
-        return _call(values, probe, arguments, mask)
-    address, width = arguments[1], probe.attr.fields["size"]
-    if start.bits == 32 and address.op == "zext" and address.args[0].bits == 32:
-        address = address.args[0]
-    with values.writer.when(_may_leave(values, address, width, start, size, mask), rare=True):
-        return _call(values, probe, arguments, mask)
-
-
-def _may_leave(
-    values: Values, address: Value, width: int, start: Value, size: Value, mask: str
-) -> str:
-    """Whether an access may be outside the range, or misaligned. Where it can, by rows."""
-    writer, shape, type_ = values.writer, values.shapes[address], f"i{address.bits}"
-    low, room = values.scalar(start), values.scalar(size)
-    if start.bits < address.bits:
-        low, room = (writer.pure(f"zext i32 {word} to i64") for word in (low, room))
-
-    def starts(span: int) -> str:
-        return writer.pure(
-            writer.intrinsic("usub.sat", type_, (type_, room), (type_, str(span - 1)))
-        )
-
-    stray = 0 if 1 << address.low_zeros >= width else width - 1
-    offsets = [signed(offset % 2**address.bits, address.bits) for offset in shape.offsets] or [0]
-    if shape.level is Level.LANE or any(offset & stray for offset in offsets):
-        vector, masks = values.type(address.bits), values.masks
-        low, count = (writer.splat(values.width, type_, word) for word in (low, starts(width)))
-        offset = writer.pure(f"sub {vector} {values.vector(address)}, {low}")
-        lanes = masks.from_flags(writer.let(f"icmp uge {vector} {offset}, {count}"))
-        if stray:
-            bits = writer.pure(f"and {vector} {values.vector(address)}, splat ({type_} {stray})")
-            lanes = masks.either(
-                lanes, masks.from_flags(writer.let(f"icmp ne {vector} {bits}, zeroinitializer"))
-            )
-        return masks.any(masks.both(mask, lanes))
-    result, count = "false", starts(max(offsets) - min(offsets) + width)
-    for base in values.bases(address):
-        first = writer.pure(f"add {type_} {base}, {min(offsets)}")
-        tests = [f"icmp uge {type_} {writer.pure(f'sub {type_} {first}, {low}')}, {count}"]
-        tests += [f"icmp ne {type_} {writer.pure(f'and {type_} {base}, {stray}')}, 0"] * bool(stray)
-        for test in tests:
-            result = writer.pure(f"or i1 {result}, {writer.pure(test)}")
-    return result
-
-
-def _call(values: Values, probe: Value, arguments: list[Value], mask: str) -> None:
-    writer, (scalar, *vectors) = values.writer, arguments
-    address = _narrowest(values, vectors[0]) if vectors else None
-    pattern = {} if address is None else _pattern(values, address)
-    if address is not None and pattern and probe.attr.fields.get("takes_rows"):
-        _store_rows(values, address, pattern["row"])
-        vectors = []
-    for index, vector in enumerate(vectors):
-        place = writer.offset(values.field_address("buffer"), index * SECOND)
-        writer.do(f"store {values.type(64)} {values.vector(vector)}, ptr {place}, align 8")
-    record = writer.unit.record(
-        Probe, _BLANK | {k: int(v) for k, v in probe.attr.fields.items()} | pattern
-    )
-    first = writer.pure(f"mul i64 {writer.pure(f'zext i32 {values.gang} to i64')}, {values.width}")
-    lanes = str(2**values.width - 1) if mask == values.masks.full else values.masks.to_bits(mask)
-    if values.shapes[scalar].level is Level.LANE:  # it was saved while threads took turns
-        lowest = writer.let(writer.intrinsic("cttz", "i64", ("i64", lanes), ("i1", "true")))
-        word = values.by_lane(scalar)(lowest)
+def emit_probe(values: Values, probe: Value, mask: str) -> None:
+    if shortcut := probe.attr.shortcut:
+        shortcut(values, probe, mask)
     else:
-        word = values.scalar(scalar)
-    name = f"@{probe.attr.routine}"
+        show(values, probe, probe.args[1:], mask)
+
+
+def show(
+    values: Values,
+    probe: Value,
+    vectors: list[Value],
+    mask: str,
+    is_rare: bool = False,
+    scalar: str = "",
+    **fields: str,
+) -> None:
+    """Calls the probe's routine. A rare call saves every register, so that nothing is spilled."""
+    writer, type_ = values.writer, values.type(64)
+    for index, value in enumerate(vectors):
+        vector = values.vector(value)
+        if value.bits < 64:
+            vector = writer.pure(f"zext {values.type(value.bits)} {vector} to {type_}")
+        place = writer.offset(values.field_address("buffer"), index * SECOND)
+        writer.do(f"store {type_} {vector}, ptr {place}, align 8")
+    first = writer.pure(f"mul i64 {writer.pure(f'zext i32 {values.gang} to i64')}, {values.width}")
+    lanes = lane_bits(values, mask)
+    facts = {name: int(number) for name, number in probe.attr.fields.items()}
+    facts |= _pattern(values, vectors[0]) if vectors else {}
+    operands = first, lanes, scalar or _scalar(values, probe.args[0], lanes)
+    call(values, probe.attr.routine, {**facts, **fields}, *operands, is_rare=is_rare)
+
+
+def call(
+    values: Values, routine: str, fields: Mapping[str, int | str], *words: str, is_rare: bool
+) -> str:
+    """Gives the routine's result, which a rare call loses."""
+    writer, name = values.writer, f"@{routine}"
     writer.unit.define(f"declare i64 {name}(ptr, ptr, i64, i64, i64) nounwind")
-    operands = f"ptr {CONTEXT}, ptr {record}, i64 {first}, i64 {lanes}, i64 {word}"
-    values.set_bases(probe, [writer.let(f"call i64 {name}({operands})")])
+    record = writer.unit.record(Probe, {**_BLANK, **fields})
+    operands = f"ptr {CONTEXT}, ptr {record}, " + ", ".join(f"i64 {word}" for word in words)
+    if not is_rare:
+        return writer.let(f"call i64 {name}({operands})")
+    attributes = 'noinline cold nounwind "no_caller_saved_registers"'
+    body = f"call i64 {name}({_PARAMETERS})\nret void"
+    writer.unit.define(f"define internal void {name}.rarely({_PARAMETERS}) {attributes} {{{body}}}")
+    writer.do(f"call void {name}.rarely({operands})")
+    return "poison"
 
 
-def _narrowest(values: Values, address: Value) -> Value:
-    """Widening can hide a 32-bit address's shape."""
-    is_hidden = address.op == "zext" and values.shapes[address].level is Level.LANE
-    return address.args[0] if is_hidden and address.args[0].bits == 32 else address
+def lane_bits(values: Values, mask: str) -> str:
+    known = values.writer.known
+    if ("lanes", mask) not in known:
+        known["lanes", mask] = values.masks.to_bits(mask)
+    return known["lanes", mask]
 
 
-def _store_rows(values: Values, address: Value, row: int) -> None:
-    writer, offsets = values.writer, values.shapes[address].offsets or (0,)
-    for index, base in enumerate(values.bases(address, values.width // row)):
-        first = writer.pure(
-            f"add i{address.bits} {base}, {signed(offsets[0] % 2**address.bits, address.bits)}"
-        )
-        wide = first if address.bits == 64 else writer.pure(f"zext i32 {first} to i64")
-        place = writer.offset(values.field_address("buffer"), index * row * 8)
-        writer.do(f"store i64 {wide}, ptr {place}")
+def note(values: Values, offset: int, type_: str = "i64") -> str:
+    """The text of a load from what the tool keeps for the running block."""
+    return f"load {type_}, ptr {values.writer.offset(values.field('notes', 'ptr'), offset)}"
+
+
+def offsets_of(values: Values, address: Value) -> list[int]:
+    """Of a row's lanes from its base."""
+    offsets = values.shapes[address].offsets
+    return [signed(offset % 2**address.bits, address.bits) for offset in offsets] or [0]
+
+
+def _scalar(values: Values, value: Value, lanes: str) -> str:
+    if values.shapes[value].level is Level.LANE:  # it was saved while threads took turns
+        word = values.by_lane(value)(values.masks.lowest_bit(lanes))
+    else:
+        word = values.scalar(value)
+    return word if value.bits == 64 else values.writer.pure(f"zext i{value.bits} {word} to i64")
 
 
 def _pattern(values: Values, address: Value) -> dict[str, int]:
@@ -122,7 +108,7 @@ def _pattern(values: Values, address: Value) -> dict[str, int]:
         return {}
     if not shape.offsets:
         return {"row": values.width // values.base_count(shape), "stride": 0}
-    offsets = [signed(offset % 2**address.bits, address.bits) for offset in shape.offsets]
+    offsets = offsets_of(values, address)
     stride = offsets[1] - offsets[0]
     is_even = all(offset == offsets[0] + lane * stride for lane, offset in enumerate(offsets))
     return {"row": len(offsets), "stride": stride} if is_even else {}

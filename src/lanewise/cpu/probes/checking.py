@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 
+from lanewise.cpu.probes.harmless import Shortcut, Span
+from lanewise.cpu.probes.intervals import quiet_reads
 from lanewise.cpu.probes.prober import (
     ACTIONS,
     NOTHING,
@@ -15,14 +17,15 @@ from lanewise.cpu.probes.prober import (
     THROUGH_DESCRIPTORS,
     Origin,
     Prober,
-    ask,
+    anchor_of,
+    in_space,
     origin_of,
     probe,
     probe_start,
     size_of,
 )
 from lanewise.cpu.probes.provenance import is_pointer, variables_behind
-from lanewise.cpu.probes.records import DYNAMIC, UNKNOWN_WORD, Action, Scope, Space
+from lanewise.cpu.probes.records import DYNAMIC, UNKNOWN_WORD, VARIABLES, Action, Scope, Space
 from lanewise.cpu.spins import suspend_spin_loops
 from lanewise.ptx import layout, syntax
 from lanewise.ssa.build import fit_words, pack, parts, resize, select, special, ult
@@ -60,7 +63,10 @@ class Checker(Prober):
         self._is_library = bool(_LIBRARY_KERNEL.match(function.name))
         self._polls = self._races and suspend_spin_loops(function.copy())
         self._endings = self._mark_endings(function) if "sync" in self._checks else {}
-        self._survey_pointers(function)
+        self._written = self._written_arguments(function)
+        self._quiet = set() if self._only_bounds else quiet_reads(function, self._array_of)
+        self._arrays: dict[object, int] = {}
+        self._spans = _spans(function)
         swaps = (v for v in function.values() if v.op == "atomic" and v.attr.name == "cas")
         self._swapped = set(map(_address_of, swaps))
         self._barriers = 0
@@ -69,32 +75,43 @@ class Checker(Prober):
         expand(function, self._visit)
         probe_start(function, detail="shared" in spaces and not self._only_bounds)
 
-    def _survey_pointers(self, function: Function) -> None:
-        """Finds the arguments that are accessed through, and, as bits, those written through."""
-        self._rooms: dict[Value, Value] = {}
-        self._pointers: set[Value] = set()
-        self._written = 0
+    def _written_arguments(self, function: Function) -> int:
+        """A bit for each word of the kernel's arguments that is written through."""
+        written = 0
         for value in function.values():
-            if value.op not in ACCESSES or value.attr.space != "global":
-                continue
-            root = self._variables.get(value.args[0], NOTHING)
-            if is_pointer(root) and (self._only_bounds or value.op == "load"):
-                self._pointers.add(root)
-            if value.op != "load" and root.op != "symbol":
+            if value.op in ("store", "atomic") and value.attr.space == "global":
+                root = self._variables.get(value.args[0], NOTHING)
                 word = root.args[0].attr // 8 if is_pointer(root) else UNKNOWN_WORD
-                self._written |= 1 << min(word, UNKNOWN_WORD)
+                written |= (root.op != "symbol") << min(word, UNKNOWN_WORD)
+        return written
 
-    def _harmless(self, access: Value, symbol: Value | None) -> tuple[Value, Value] | None:
-        """A range in which the access could give no finding, and need not be remembered."""
-        root = self._variables.get(access.args[0], NOTHING)
-        if access.attr.space == "global" and root in self._rooms:
-            is_plain_read = access.op == "load" and not access.attr.volatile
-            return (root, self._rooms[root]) if self._only_bounds or is_plain_read else None
-        if symbol is None or not (self._only_bounds or access.attr.space == "const"):
-            return None
+    def _symbol_of(self, access: Value) -> Value | None:
+        """Of the variable that an access is to, unless that is in global memory."""
+        root, space = self._variables.get(access.args[0], NOTHING), access.attr.space
+        return root if root.op == "symbol" and root.attr.space == space != "global" else None
+
+    def _array_of(self, access: Value) -> object:
+        symbol = self._symbol_of(access)
+        return None if symbol is None else DYNAMIC if layout.is_dynamic(symbol.attr) else symbol
+
+    def _harmless(self, access: Value) -> tuple[list[Value], Shortcut | None, dict[str, int]]:
+        """What a probe needs to skip the accesses that give no finding and need no record."""
+        anchor, low, high = self._spans[access]
+        root, symbol = self._variables.get(access.args[0], NOTHING), self._symbol_of(access)
+        is_plain_read = access.op == "load" and not access.attr.volatile
+        is_writable = is_pointer(root) and self._written >> root.args[0].attr // 8 & 1
+        is_input = is_plain_read and not is_writable
+        if access.attr.space == "global" and is_pointer(root) and (self._only_bounds or is_input):
+            return [anchor, root, NOTHING], Shortcut(low, high, self._written), {}
+        fields = {}
+        if symbol is not None and access in self._quiet:
+            number = self._arrays.setdefault(self._array_of(access), len(self._arrays) + 1)
+            fields["variable"] = number if number < VARIABLES else 0
+        if symbol is None or not (self._only_bounds or fields or access.attr.space == "const"):
+            return [], None, {}
         is_dynamic = layout.is_dynamic(symbol.attr)
         size = special("dynamic_smem_size") if is_dynamic else constant(symbol.attr.size, 32)
-        return resize(symbol, 32), size
+        return [resize(anchor, 32), resize(symbol, 32), size], Shortcut(low, high), fields
 
     def _element(self, access: Value, origin: Origin) -> int:
         """How many bytes must all be undefined for a read to be reported; 0 if it never is."""
@@ -111,15 +128,12 @@ class Checker(Prober):
         ]
         return access.attr.bits // 8 if len(used) == access.attr.count else size_of(access)
 
-    def allow_for(self, function: Function, crossing: set[Site | None]) -> None:
-        for block in function.blocks:
-            for value in block.body:
-                if (
-                    value.op == "probe"
-                    and value.attr.routine == "shuffle"
-                    and value.site in crossing
-                ):
-                    value.attr.fields["has_value"] = False
+    def allow_for(self, function: Function, crossing: set[Site | None], in_step: bool) -> None:
+        for call in (value for value in function.values() if value.op == "probe"):
+            if call.attr.routine == "shuffle" and call.site in crossing:
+                call.attr.fields["has_value"] = False
+            if "variable" in call.attr.fields and not in_step:
+                call.attr.fields["variable"] = 0
 
     def _visit(self, value: Value) -> Value | None:
         if not (origin := origin_of(value)):
@@ -132,10 +146,6 @@ class Checker(Prober):
                     size=size_of(value),
                 )
             return None
-        if value in self._pointers:
-            active().block.append(value)
-            self._rooms[value] = ask("room", value, detail=self._written)
-            return value
         if value.op in ACCESSES:
             return self._access(value, origin)
         if value.op == "call" and value.attr.name in ("malloc", "free"):
@@ -160,9 +170,7 @@ class Checker(Prober):
         space, address = access.attr.space, access.args[0]
         if space not in SPACES or origin.instruction.opcode in THROUGH_DESCRIPTORS:
             return None
-        symbol = self._variables.get(address) if space != "global" else None
-        if symbol is not None and (symbol.op != "symbol" or symbol.attr.space != space):
-            symbol = None
+        symbol, address = self._symbol_of(access), in_space(access, address)
         extent = 0 if symbol is None else symbol.attr.size
         if symbol is not None and layout.is_dynamic(symbol.attr):
             extent = DYNAMIC
@@ -172,13 +180,15 @@ class Checker(Prober):
         is_ordering = self._races and scope and space in ("global", "shared")
         if is_ordering and access.op != "load" and _releases(access, origin):
             probe("fence", scope=scope)
+        bounds, shortcut, fields = self._harmless(access)
         probe(
             f"touch_{space}",
             address,
             *([pack(stored)] if stored else []),
+            *bounds,
+            shortcut=shortcut,
             scalar=NOTHING if symbol is None else symbol,
             spot=self.spot(origin, what, "" if symbol is None else symbol.attr.name),
-            unless_within=self._harmless(access, symbol),
             action=ACTIONS[access.op],
             space=SPACES[space],
             size=size,
@@ -186,6 +196,7 @@ class Checker(Prober):
             scope=scope,
             extent=extent,
             has_value=bool(stored),
+            **fields,
         )
         if is_ordering and access.op != "store" and access in self._users:
             active().block.append(access)
@@ -261,6 +272,20 @@ class Checker(Prober):
                     probe("go_on", detail=1 << number)
                 found.update({barrier: found[barrier] | 1 << number for barrier in followed})
         return found
+
+
+def _spans(function: Function) -> dict[Value, Span]:
+    found = {}
+    for block in function.blocks:
+        groups: dict[tuple[Value, int], dict[Value, int]] = {}
+        for access in block.body:
+            if access.op in ACCESSES:
+                anchor, offset = anchor_of(access)
+                groups.setdefault((anchor, size_of(access)), {})[access] = offset
+        for (anchor, size), offsets in groups.items():
+            span = Span(anchor, min(offsets.values()), max(offsets.values()) + size)
+            found |= dict.fromkeys(offsets, span)
+    return found
 
 
 def _leading_to(blocks: set[Block]) -> set[Block]:

@@ -1,4 +1,4 @@
-"""The probes of `lanewise profile`: one for each stretch of code, access and branch."""
+"""The probes of `lanewise profile`: one for each stretch of code, and for accesses."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ import math
 import re
 from collections.abc import Iterator
 
+from lanewise.cpu.probes import inline_counts
 from lanewise.cpu.probes.prober import (
     ACTIONS,
     SPACES,
     THROUGH_DESCRIPTORS,
     Origin,
     Prober,
+    anchor_of,
+    in_space,
     origin_of,
     probe,
     probe_start,
@@ -20,10 +23,9 @@ from lanewise.cpu.probes.prober import (
 )
 from lanewise.cpu.probes.records import Spot
 from lanewise.ptx import syntax
-from lanewise.ssa.build import ballot
 from lanewise.ssa.builder import Builder, expand
 from lanewise.ssa.graph import sort_blocks
-from lanewise.ssa.ir import Function, Value
+from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.spaces import ACCESSES, resolve_spaces
 
 _OPERATIONS = {"fma": 2, "mad": 2} | dict.fromkeys(
@@ -41,49 +43,68 @@ class Counter(Prober):
 
     def add_probes(self, function: Function) -> None:
         sort_blocks(function)
-        self._count_stretches(function)
         resolve_spaces(function)
         sort_blocks(function)
-        expand(function, self._visit)
+        self._repeats: dict[Value, int] = {}
+        for block in function.blocks:
+            self._count_stretch(function, block)
+        expand(function, self._count_access)
         probe_start(function, detail=len(self.spots))
 
-    def _count_stretches(self, function: Function) -> None:
-        """All instructions of a basic block run equally often, so one probe counts them all."""
-        for block in function.blocks:
-            marks = [origin_of(value) for value in block.body if value.op == "probe"]
-            block.body = [value for value in block.body if value.op != "probe"]
-            work: collections.Counter[tuple[str, int, str]] = collections.Counter()
-            for origin in filter(None, marks):
-                for kind, amount in _work_of(origin.instruction):
-                    work[origin.file, origin.source_line, kind] += amount
-            if not (work and (last := marks[-1])):
-                continue
-            is_branch = block.condition is not None and last.instruction.opcode == "bra"
-            rows = tuple((*key, amount) for key, amount in work.items())
-            what = "branch" if is_branch else "stretch"
-            spot = self.number(Spot(last.file, last.source_line, what, work=rows))
-            with Builder(function, block):
-                if is_branch and block.condition is not None:
-                    probe("count_branch", scalar=ballot(block.condition), spot=spot)
-                else:
-                    probe("count", spot=spot)
-
-    def _visit(self, value: Value) -> None:
-        origin = origin_of(value)
-        if not origin or value.op not in ACCESSES or value.attr.space not in SPACES:
+    def _count_stretch(self, function: Function, block: Block) -> None:
+        """All that a basic block does is done equally often, so one probe counts it all."""
+        marks = [origin for v in block.body if v.op == "probe" and (origin := origin_of(v))]
+        block.body = [value for value in block.body if value.op != "probe"]
+        work: collections.Counter[tuple[str, int, str]] = collections.Counter()
+        for origin in marks:
+            for kind, amount in _work_of(origin.instruction):
+                work[origin.file, origin.source_line, kind] += amount
+        firsts: dict[object, Value] = {}
+        for access in block.body:
+            if counted := _counted(access):
+                work[key := (counted.file, counted.source_line, _what(access))] += 1
+                # Off global memory, accesses that are whole words apart cost the same.
+                group = access if access.attr.space == "global" else (key, anchor_of(access)[0])
+                first = firsts.setdefault(group, access)
+                self._repeats[first] = self._repeats.get(first, 0) + 1
+        if not work:
             return
-        if origin.instruction.opcode not in THROUGH_DESCRIPTORS:
-            space, size = value.attr.space, size_of(value)
-            spot = self.spot(origin, f"{space} {value.op} {size}")
-            action = ACTIONS[value.op]
-            probe(
-                f"count_{space}",
-                value.args[0],
-                spot=spot,
-                size=size,
-                action=action,
-                takes_rows=True,
-            )
+        rows = tuple((*key, amount) for key, amount in work.items())
+        spot, conditions = Spot("", 0, "stretch", work=rows), []
+        if marks and marks[-1].instruction.opcode == "bra" and block.condition is not None:
+            spot = Spot(marks[-1].file, marks[-1].source_line, "branch", work=rows)
+            conditions = [block.condition]
+        with Builder(function, block):
+            shortcut = inline_counts.count_stretch
+            probe("count", *conditions, shortcut=shortcut, spot=self.number(spot))
+
+    def _count_access(self, access: Value) -> None:
+        if access not in self._repeats or not (origin := origin_of(access)):
+            return
+        is_global = access.attr.space == "global"
+        count = inline_counts.count_global if is_global else inline_counts.count_on_chip
+        probe(
+            count.__name__,
+            in_space(access, access.args[0]),
+            shortcut=count,
+            spot=self.spot(origin, _what(access)),
+            space=SPACES[access.attr.space],
+            size=size_of(access),
+            action=ACTIONS[access.op],
+            detail=self._repeats[access],
+        )
+
+
+def _counted(value: Value) -> Origin | None:
+    """Where it comes from, if it is an access that a profile shows."""
+    origin = origin_of(value)
+    if origin and value.op in ACCESSES and value.attr.space in SPACES:
+        return None if origin.instruction.opcode in THROUGH_DESCRIPTORS else origin
+    return None
+
+
+def _what(access: Value) -> str:
+    return f"{access.attr.space} {access.op} {size_of(access)}"
 
 
 def _work_of(instruction: syntax.Instruction) -> Iterator[tuple[str, int]]:

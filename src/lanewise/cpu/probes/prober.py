@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from lanewise.cpu.probes.calls import Call
+from lanewise.cpu.probes.calls import Call, Emitter
 from lanewise.cpu.probes.records import Action, Space, Spot
 from lanewise.ptx import syntax
 from lanewise.ssa.build import emit, eq, resize, special
 from lanewise.ssa.builder import Builder, active, when
-from lanewise.ssa.ir import Block, Function, Site, Value, constant
+from lanewise.ssa.ir import Block, Function, Site, Value, constant, signed
 from lanewise.ssa.simplify import simplify
 from lanewise.ssa.translate import Consumer
 
@@ -18,6 +18,7 @@ SPACES = {space.name.lower(): space for space in Space}
 # These reach arrays, whose layout is the device's own business.
 THROUGH_DESCRIPTORS = ("tex", "tld4", "txq", "suld", "sust", "sured", "suq")
 NOTHING = constant(0, 64)
+_FARTHEST = 1 << 24
 _LIBRARY_FILE = re.compile(
     r"/(lanewise/include|cccl/.*include|include/c\+\+|ziglang|include/(cccl|cub|thrust|cuda))/"
 )
@@ -69,8 +70,11 @@ class Prober:
         """For the whole kernel, with no calls left."""
         raise NotImplementedError
 
-    def allow_for(self, function: Function, crossing: set[Site | None]) -> None:
-        """`crossing` names the warp operations whose partners may be at another instruction."""
+    def allow_for(self, function: Function, crossing: set[Site | None], in_step: bool) -> None:
+        """`crossing` names the warp operations whose partners may be at another instruction.
+
+        In step, a block is alone in its cluster, and its threads all meet at the same barriers.
+        """
 
     def number(self, spot: Spot) -> int:
         return self.spots.setdefault(spot, len(self.spots))
@@ -83,17 +87,10 @@ def probe(
     routine: str,
     *vectors: Value,
     scalar: Value = NOTHING,
-    unless_within: tuple[Value, Value] | None = None,
+    shortcut: Emitter | None = None,
     **fields: int,
 ) -> None:
-    """`unless_within` is a start and a size. Accesses that stay inside need not be shown."""
-    bounds = unless_within or ()
-    arguments = (resize(value, 64) for value in (scalar, *vectors))
-    emit("probe", 0, *arguments, *bounds, attr=Call(routine, fields, bool(bounds)))
-
-
-def ask(routine: str, scalar: Value, **fields: int) -> Value:
-    return emit("probe", 64, scalar, attr=Call(routine, fields))
+    emit("probe", 0, scalar, *vectors, attr=Call(routine, fields, shortcut))
 
 
 def probe_start(function: Function, detail: int) -> None:
@@ -105,6 +102,21 @@ def probe_start(function: Function, detail: int) -> None:
             probe("begin", detail=detail)
         builder.block.jump(old_entry)
     simplify(function)
+
+
+def in_space(access: Value, address: Value) -> Value:
+    """As wide as the addresses of the access's state space."""
+    return resize(address, 64 if access.attr.space == "global" else 32)
+
+
+def anchor_of(access: Value) -> tuple[Value, int]:
+    """Its address as a value plus a constant that keeps both words and alignment."""
+    address = access.args[0]
+    if address.op == "add" and (known := address.args[1].known) is not None:
+        offset = signed(known, address.bits)
+        if offset % max(size_of(access), 4) == 0 and abs(offset) < _FARTHEST:
+            return address.args[0], offset
+    return address, 0
 
 
 def size_of(access: Value) -> int:

@@ -15,6 +15,10 @@ from lanewise.native.dialect import record
 SECOND = 256
 UNKNOWN_WORD = 62  # among the bits for a kernel's arguments: some other pointer
 DYNAMIC = -1  # as an extent: that of the launch's dynamic shared memory
+VARIABLES = 16  # for `check`, a block's notes start with this many words: see `Probe.variable`
+SECTOR_BYTES, SECTOR_SHIFT = 32, 5
+STAMPED_SECTORS = 1 << 35  # as many as the device's window holds
+MEMO_BITS = 12  # a memo holds a key, then a cost and an ideal of this many bits each
 
 
 class Action(IntEnum):
@@ -52,7 +56,31 @@ class Probe(Structure):
     # If `row` is not 0, each run of that many lanes probably has addresses `stride` apart.
     row: int
     stride: int
-    takes_rows: int  # then only the first address of each row is given
+    # For a read that can meet no write: the word of the notes that says how many bytes of its
+    # shared array are defined, from the start. Otherwise 0.
+    variable: int
+    memo: int  # the address of a word for what the last request of this pattern cost, or 0
+
+
+@record
+class Tally(Structure):
+    """What `profile` counts for a spot. A stretch of code counts its accesses' requests too."""
+
+    warps: int
+    lanes: int
+    cost: int  # divergences; or sectors or wavefronts, beyond the first of each request
+    ideal: int  # likewise, the least cost of moving as much
+    fresh: int  # sectors that the launch had not yet read, or not yet written
+
+
+@record
+class Pad(Structure):
+    """A block's notes under `profile`."""
+
+    tallies: int
+    reads: int  # 16 bits for each sector: the stamp of the launch that read it last
+    writes: int
+    stamp: int  # this launch's, four times over
 
 
 class Spot(NamedTuple):

@@ -32,9 +32,7 @@ from lanewise.tools.check.state import (
     PAGE_SHIFT,
     SCOPE_SHIFT,
     SPOT_SHIFT,
-    THREAD_SHIFT,
     TIME_SHIFT,
-    WHOLE_WORD,
     Block,
     Page,
     PageEntry,
@@ -262,7 +260,7 @@ def room(context: Context, probe: Probe, _first: int, _lanes: int, pointer: int)
     written = probe.detail
     if page.kind != Page.FRESH or written >> UNKNOWN_WORD:
         return 0
-    if shadow.wants_races and not Block.from_address(context.notes).run.is_alone:
+    if shadow.wants_races and not state.run_of(context.grid_id).is_alone:
         return 0
     while written:
         other, written = i64[context.param + trailing_zeros(written) * 8], written & written - 1
@@ -348,46 +346,28 @@ def _shared_lane(access: Access, context: Context, probe: Probe, thread: int, at
 
 
 @native
-def _reads_quietly(context: Context, probe: Probe, first: int, lanes: int, start: int) -> bool:
-    """The commonest case: whole rows read a static array that has not changed since the barrier."""
-    block, size, row = Block.from_address(context.notes), probe.size, probe.row
-    if lanes != 0xFFFF_FFFF or probe.action != Action.READ or probe.scope or not row or size < 4:
-        return False
-    if block.shared_written >= block.barrier_time or block.peer_stride or probe.spot >= MOST_SPOTS:
-        return False
-    planes, bound = block.shared, block.barrier_time << TIME_SHIFT
-    span, lane = size + (row - 1) * probe.stride, 0
-    while lane < 32:
+def _read_quietly(access: Access, context: Context, variable: int, lanes: int) -> int:
+    """For a read that can meet no write, and needs no record. Gives the lanes that are at fault."""
+    block, size, left = access.block, access.size, lanes
+    states, known = block.shared.states + access.start, block.defined[variable]
+    if known < access.extent and u8[states + known] == State.DEFINED:
+        hole = libc.memchr(states + known, State.UNKNOWN, access.extent - known)
+        block.defined[variable] = hole - states if hole else access.extent
+    last = access.extent - size
+    while left:
+        lane, left = trailing_zeros(left), left & left - 1
         at = u32[place_address(context.buffer) + lane * 8]
-        if (
-            probe.stride not in (0, size)
-            or at & size - 1
-            or not 0 <= at - uint32(start) <= probe.extent - span
-        ):
-            return False
-        lasts = planes.last_reads + 2 * at
-        if min(i64[lasts], i64[lasts + 2 * span - 8]) < bound:
-            if probe.stride or not _is_defined(planes.states + at, size):
-                return False
-            new = (
-                block.time << TIME_SHIFT
-                | first + lane << THREAD_SHIFT
-                | probe.spot << SPOT_SHIFT
-                | WHOLE_WORD
-            )
-            for place in range(2 * at, 2 * (at + size), 8):
-                if i64[planes.first_reads + place] < bound:
-                    i64[planes.first_reads + place] = new
-                i64[planes.last_reads + place] = new + (row - 1 << THREAD_SHIFT)
-        lane += row
-    return True
+        offset = at - access.start
+        if 0 <= offset <= last and not at & size - 1 and _is_defined(states + offset, size):
+            lanes ^= 1 << lane
+    return lanes
 
 
 @native
 def touch_shared(context: Context, probe: Probe, first: int, lanes: int, start: int) -> None:
-    if shadow.wants_races and _reads_quietly(context, probe, first, lanes, start):
-        return
     access = _open(stack(sizeof(Access)), context, probe, start)
+    if probe.variable:
+        lanes = _read_quietly(access, context, probe.variable, lanes)
     block = access.block
     access.planes, access.base = block.shared, 0
     access.bound = (1 if block.peer_stride else block.barrier_time) << TIME_SHIFT

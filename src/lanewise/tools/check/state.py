@@ -10,6 +10,7 @@ from __future__ import annotations
 from ctypes import Array, Structure, addressof, c_int64, c_uint8, sizeof
 from enum import IntEnum
 
+from lanewise.cpu.probes.records import VARIABLES
 from lanewise.native import threads
 from lanewise.native.dialect import (
     atomic_add,
@@ -95,6 +96,7 @@ class Run(Structure):
 class Block(Structure):
     """A resident block, or else a copy or the host. Knowledge is a `knowledge.Fact`, or 0."""
 
+    defined: Array[c_int64] = embed(c_int64 * VARIABLES)  # see `Probe.variable`
     run: Run
     owner: int  # the run's serial number and the block's, 32 bits each
     cluster_owner: int  # that of its cluster's first block

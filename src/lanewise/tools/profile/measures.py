@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from ctypes import sizeof
 from dataclasses import dataclass, field
 
-from lanewise.cpu.probes.records import Spot
+from lanewise.cpu.probes.records import SECTOR_BYTES, Spot, Tally
 from lanewise.device.hardware import WARP
 from lanewise.tools.profile import card
-from lanewise.tools.profile.counters import SECTOR_BYTES, Sheet, Tally
+from lanewise.tools.profile.counters import Sheet
 from lanewise.tools.recording import Recording, recordings
 from lanewise.tools.sources import Place, short_name
 
@@ -153,21 +153,30 @@ class KernelProfile:
 
 def _figures(spot: Spot, tally: Tally) -> Iterator[tuple[Place, str, int]]:
     for file, line, kind, amount in spot.work:
+        warps, lanes = amount * tally.warps, amount * tally.lanes
         if kind == "instructions":
-            yield Place(file, line), kind, amount * tally.warps
-            kind = "thread_instructions"
-        yield Place(file, line), kind, amount * tally.lanes
-    place = Place(spot.file, spot.line)
+            named = {kind: warps, "thread_instructions": lanes}
+        elif kind in card.PEAKS:
+            named = {kind: lanes}
+        else:
+            named = _access_figures(kind, Tally(warps, lanes, cost=warps, ideal=warps))
+        yield from ((Place(file, line), *figure) for figure in named.items())
     if spot.what == "branch":
-        yield place, "branches", tally.warps
-        yield place, "divergent_branches", tally.cost
-    elif spot.what and not spot.work:
-        space, access, size = spot.what.split()
-        yield place, f"{space}_{access}_requests", tally.warps
-        yield place, f"{space}_{access}_bytes", tally.lanes * int(size)
-        yield place, f"{space}_{access}_{_COSTS[space]}", tally.cost
-        yield place, f"{space}_{access}_ideal", tally.ideal
-        yield place, "fresh_sectors", tally.fresh
+        named = {"branches": tally.warps, "divergent_branches": tally.cost}
+    else:
+        named = _access_figures(spot.what, tally) if spot.what and not spot.work else {}
+    yield from ((Place(spot.file, spot.line), *figure) for figure in named.items())
+
+
+def _access_figures(what: str, tally: Tally) -> dict[str, int]:
+    space, access, size = what.split()
+    return {
+        f"{space}_{access}_requests": tally.warps,
+        f"{space}_{access}_bytes": tally.lanes * int(size),
+        f"{space}_{access}_{_COSTS[space]}": tally.cost,
+        f"{space}_{access}_ideal": tally.ideal,
+        "fresh_sectors": tally.fresh,
+    }
 
 
 def _sheets(recording: Recording) -> Iterator[tuple[Sheet, list[Tally]]]:

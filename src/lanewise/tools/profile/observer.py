@@ -8,7 +8,6 @@ from lanewise import cache
 from lanewise.cpu.abi import Kernel
 from lanewise.device.functions import Function, triple
 from lanewise.device.launching import Code
-from lanewise.device.ranges import WINDOW_BYTES
 from lanewise.device.watch import Tool
 from lanewise.native import modules, system
 from lanewise.tools.profile import counters
@@ -23,7 +22,7 @@ class Observer(Tool):
         self._recorder = Recorder(counters.TABLE_BYTES)
         self._saved: set[str] = set()
         books.table, books.buckets = self._recorder.table, system.map_pages(counters.BUCKETS * 8)
-        books.stamps = system.map_pages(WINDOW_BYTES // counters.SECTOR_BYTES * 4)
+        books.stamps = system.map_pages(2 * counters.PLANE_BYTES)
 
     def routines(self) -> dict[str, int]:
         return modules.addresses(counters.__name__)
