@@ -135,5 +135,5 @@ def test_the_entry_comes_first_even_if_a_rare_case_is_certain():
 def test_a_constant_load_waits_before_it_overwrites_anothers_index():
     """On the H100, one whose lanes have different addresses reads its register again and again."""
     lines = ["LDC R4, c[0x3][R2]", "LDC R2, c[0x3][R2+0x4]", "EXIT"]
-    first, second, _ = assemble_code(list(map(parse_instruction, lines)), 90).statements
+    first, second, _ = assemble_code(list(map(parse_instruction, lines)), 90).flow.statements
     assert first.control.read in second.control.awaited

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 import codecs
+import gc
 import os
 import sys
 
 from lanewise.binary import cubin_writer
 from lanewise.errors import LanewiseError
 from lanewise.sass.backend import ptxas
-from lanewise.sass.hazards import CHECKED_TARGETS
-from lanewise.sass.source import Assembler
+from lanewise.ssa.pipeline import without_collection
 
 
 def main(argv: list[str]) -> int:
@@ -58,13 +58,18 @@ def _read_text(path: str) -> str:
 def _compile_ptx(options: argparse.Namespace) -> bytes:
     with open(options.file, "rb") as file:
         text = file.read()
-    output = ptxas.compile_text(text, options.file, options.arch, ptxas.options_of(options))
+    with without_collection():
+        output = ptxas.compile_text(text, options.file, options.arch, ptxas.options_of(options))
+        gc.freeze()  # the process is about to end, so nothing need be freed
     if options.verbose:
         sys.stderr.write(output.report)
     return output.image
 
 
 def _assemble_sass(options: argparse.Namespace) -> bytes:
+    from lanewise.sass.hazards import CHECKED_TARGETS
+    from lanewise.sass.source import Assembler
+
     assembler = Assembler(options.file, options.fill_control, options.allow_hazards)
     cubin = assembler.assemble(_read_text(options.file))
     if options.arch not in (None, cubin.target):

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from lanewise.sass import code, filling
 from lanewise.sass.code import INDIRECT_BRANCHES, Statement
-from lanewise.sass.dependences import Node, nodes_of
-from lanewise.sass.hazards import registers_needed
-from lanewise.sass.syntax import Instruction, SassError
+from lanewise.sass.dependences import nodes_of
+from lanewise.sass.hazards import Flow, registers_needed
+from lanewise.sass.scoreboards import Traffic
+from lanewise.sass.syntax import Instruction, SassError, Value
 from lanewise.sass.table import Table, table_for
 from lanewise.sass.words import CONTROL, REUSE, WORD_SIZE, Control, to_bytes
 
@@ -32,10 +33,8 @@ class Assembly(NamedTuple):
     code: bytes
     labels: dict[str, int]
     lines: list[Line]  # one for each word, with the padding
-    statements: list[Statement]
-    successors: list[list[int]]
+    flow: Flow
     registers: int  # the count to declare
-    nodes: list[Node]
 
 
 class LineError(SassError):
@@ -46,6 +45,7 @@ class LineError(SassError):
 
 Item = Line | Instruction | Pin | str
 _NOP = Instruction("NOP")
+_NOT_CONTROL = ~CONTROL.mask
 
 
 def assemble_code(
@@ -56,7 +56,7 @@ def assemble_code(
     listed = [Line(item) if isinstance(item, Instruction) else item for item in items]
     while True:
         lines, labels = _lay_out(listed)
-        statements = _encode_all(lines, labels, table)
+        statements = [_encode(line, at * WORD_SIZE, labels, table) for at, line in enumerate(lines)]
         tables = {
             index * WORD_SIZE: [_address(label, labels, line) for label in line.targets]
             for index, line in enumerate(lines)
@@ -64,6 +64,7 @@ def assemble_code(
         }
         jumps = code.successors(statements, tables, [labels[name] for name in subroutines])
         nodes = nodes_of(statements)
+        traffic = Traffic(nodes, jumps)
         given = [
             Control.decode(line.content) if isinstance(line.content, int) else line.control
             for line in lines
@@ -71,7 +72,7 @@ def assemble_code(
         if not fill:
             controls = [control or Control() for control in given]
             break
-        controls, too_short = filling.fill(nodes, given, jumps)
+        controls, too_short = filling.fill(nodes, given, jumps, traffic)
         if not too_short:
             break
         slow = {id(lines[index]) for index in too_short}
@@ -84,7 +85,8 @@ def assemble_code(
         ]
     statements = list(map(_finished, statements, controls, lines))
     words = to_bytes(statement.word for statement in statements)
-    return Assembly(words, labels, lines, statements, jumps, registers_needed(nodes), nodes)
+    flow = Flow(statements, jumps, nodes, traffic)
+    return Assembly(words, labels, lines, flow, registers_needed(nodes))
 
 
 def _lay_out(items: Sequence[Line | Pin | str]) -> tuple[list[Line], dict[str, int]]:
@@ -112,43 +114,42 @@ def _address(label: str, labels: Mapping[str, int], line: Line) -> int:
     return labels[label]
 
 
-def _encode_all(lines: list[Line], labels: dict[str, int], table: Table) -> list[Statement]:
-    statements = []
-    known: dict[Instruction | int, Statement] = {}
-    for index, line in enumerate(lines):
-        statement = known.get(line.content)
-        if not statement or statement.target is not None or statement.opcode in INDIRECT_BRANCHES:
-            statement = known[line.content] = _encode(line, index * WORD_SIZE, labels, table)
-        statements.append(statement)
-    return statements
-
-
 def _encode(line: Line, address: int, labels: dict[str, int], table: Table) -> Statement:
-    if isinstance(line.content, int):
-        return Statement(line.content, *(table.decode(line.content, address) or (None, None)))
     instruction = line.content
-    # An indirect branch adds its register to the next address, so the label is a distance back.
-    base = address + WORD_SIZE if instruction.opcode in INDIRECT_BRANCHES else 0
-    operands = tuple(
-        operand._replace(
-            values=tuple(
-                _address(value, labels, line) - base if isinstance(value, str) else value
-                for value in operand.values
-            )
-        )
-        if str in map(type, operand.values)
-        else operand
-        for operand in instruction.operands
-    )
+    if isinstance(instruction, int):
+        return Statement(instruction, *(table.decode(instruction, address) or (None, None)))
+    is_plain = True
+    for kind, values, _, _ in instruction.operands:
+        if kind == "F" or (kind[-1:] in "I]" and str in map(type, values)):
+            is_plain = False
     try:
-        word, form = table.encode(instruction._replace(operands=operands), address)
+        if is_plain:
+            word, form = table.encode(instruction, address)
+            return Statement(word, instruction, form)
+        word, form = table.encode(_placed(instruction, line, address, labels), address)
     except SassError as error:
         raise LineError(str(error), line.origin) from None
     return Statement(word, form.read(word, address), form)
 
 
+def _placed(
+    instruction: Instruction, line: Line, address: int, labels: dict[str, int]
+) -> Instruction:
+    """With addresses for labels."""
+    # An indirect branch adds its register to the next address, so the label is a distance back.
+    base = address + WORD_SIZE if instruction.opcode in INDIRECT_BRANCHES else 0
+
+    def placed(value: Value) -> Value:
+        return _address(value, labels, line) - base if isinstance(value, str) else value
+
+    operands = [
+        each._replace(values=tuple(map(placed, each.values))) for each in instruction.operands
+    ]
+    return instruction._replace(operands=tuple(operands))
+
+
 def _finished(statement: Statement, control: Control, line: Line) -> Statement:
-    word = statement.word & ~CONTROL.mask | control.encode()
+    word = statement.word & _NOT_CONTROL | control.encode()
     if control.yields and not isinstance(line.content, int):
         word &= ~REUSE.mask
-    return statement._replace(word=word)
+    return Statement(word, statement.instruction, statement.form)

@@ -12,6 +12,7 @@ from lanewise.sass.table import table_for
 from lanewise.sass.words import CONTROL, STAY, WORD_SIZE, Control, to_words
 
 _JUMPS = {"BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU", "EXIT", "RET", "KILL"}
+_TRANSFERS = {*_JUMPS, "CALL"}
 INDIRECT_BRANCHES = ("BRX", "BRXU")
 
 
@@ -70,6 +71,9 @@ def successors(
     callers: dict[int, list[int]] = {}
     for index, statement in enumerate(statements):
         instruction, targets = statement.instruction, []
+        if instruction and instruction.opcode not in _TRANSFERS:
+            jumps[index] = [index + 1] if index + 1 < count else []
+            continue
         if instruction and is_local_call(instruction):
             is_direct = instruction.operands[-1].kind == "I"
             targets = [statement.target or 0] if is_direct else subroutines

@@ -2,69 +2,62 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
-
 from lanewise.sass import timing
-from lanewise.sass.dependences import (
-    WARPGROUP_BOARD,
-    Node,
-    Transfer,
-    cycles,
-    shortfalls,
-    trace_scoreboards,
-)
-from lanewise.sass.registers import Register
+from lanewise.sass.dependences import Node, cycles, shortfalls
+from lanewise.sass.scoreboards import WARPGROUP_BOARD, Traffic, Transfer
 from lanewise.sass.words import LONGEST_STALL, LONGEST_UNYIELDING_STALL, SCOREBOARDS, Control
 
 _YIELD_FROM = 3  # a warp that stalls this long lets others run
 _EFFECT_BOARD = SCOREBOARDS - 1
+_LEAST = Control()
 
 
 def fill(
-    nodes: list[Node], given: list[Control | None], successors: list[list[int]]
+    nodes: list[Node], given: list[Control | None], successors: list[list[int]], traffic: Traffic
 ) -> tuple[list[Control], set[int]]:
     """Also gives the instructions that need a NOP after them, because no stall is long enough.
 
     What is given is only ever added to.
     """
-    controls = [control or Control() for control in given]
-    _assign_scoreboards(nodes, controls, successors)
+    controls = [control or _LEAST for control in given]
+    _assign_scoreboards(nodes, controls, traffic)
     _await_effects(nodes, given, controls)
-    _add_waits(nodes, controls, successors)
-    too_short = _lengthen_stalls(nodes, controls, successors)
-    for index, (control, node) in enumerate(zip(controls, nodes, strict=True)):
-        may_yield = not given[index] and control.stall >= _YIELD_FROM
-        reuses = may_yield and any(".reuse" in each.suffix for each in node.instruction.operands)
-        if (may_yield and not reuses) or not 0 < control.stall <= LONGEST_UNYIELDING_STALL:
-            controls[index] = control._replace(yields=True)
+    _add_waits(controls, traffic)
+    stalls, too_short = _stalls(nodes, controls, successors)
+    for index, (stall, control) in enumerate(zip(stalls, controls, strict=True)):
+        if stall > 1:
+            operands = nodes[index].instruction.operands
+            may_yield = stall >= _YIELD_FROM and not given[index]
+            yields = may_yield and not any(".reuse" in each.suffix for each in operands)
+            yields |= control.yields or stall > LONGEST_UNYIELDING_STALL
+            controls[index] = Control(stall % timing.DRAIN, yields, *control[2:])
     return controls, too_short
 
 
-def _assign_scoreboards(
-    nodes: list[Node], controls: list[Control], successors: list[list[int]]
-) -> None:
+def _assign_scoreboards(nodes: list[Node], controls: list[Control], traffic: Traffic) -> None:
     """Those that must share a scoreboard are the ones whose first waiters are nearest together."""
     first_waiters: dict[Transfer, int] = {}
 
-    def note(user: int, transfer: Transfer, boards: int, register: Register) -> None:
+    def note(user: int, transfer: Transfer, boards: int, registers: int) -> None:
         place = user if user > transfer.source else user + len(nodes)  # in a loop's next turn
         first_waiters[transfer] = min(place, first_waiters.get(transfer, place))
 
-    trace_scoreboards(nodes, controls, successors, note)
+    traffic.trace(controls, note)
     held_until = [-1] * SCOREBOARDS
     reserved = {
         int(operand.values[0])
         for node in nodes
+        if node.instruction.opcode == "DEPBAR"
         for operand in node.instruction.operands
         if operand.kind == "SB"
     }  # a DEPBAR counts what holds these
     boards = [board for board in range(SCOREBOARDS) if board not in reserved] or [0]
     for index, node in enumerate(nodes):
-        if not node.unit.is_variable or node.unit == timing.WARPGROUP:
+        if not node.kind.unit.is_variable or node.kind.unit is timing.WARPGROUP:
             continue
         if node.instruction.opcode == "LDGDEPBAR" and controls[index].write is None:
             controls[index] = controls[index]._replace(write=min(reserved, default=0))
-        written, read = (first_waiters.get(Transfer(index, is_write)) for is_write in (True, False))
+        written, read = map(first_waiters.get, (Transfer(index, True), Transfer(index, False)))
         if written is not None and read is not None and written <= read:
             read = None  # a result that is written has had its sources read
         for is_write, waiter in ((True, written), (False, read)):
@@ -81,6 +74,10 @@ def _holding(control: Control, is_write: bool, board: int) -> Control:
     return control._replace(write=board) if is_write else control._replace(read=board)
 
 
+def _waiting(control: Control, board: int) -> Control:
+    return Control(*control[:4], control.wait | 1 << board)
+
+
 def _sharing_cost(held_until: int, index: int, waiter: int) -> tuple[int, int]:
     if held_until == waiter:
         return 0, 0
@@ -89,12 +86,13 @@ def _sharing_cost(held_until: int, index: int, waiter: int) -> tuple[int, int]:
 
 def _await_effects(nodes: list[Node], given: list[Control | None], controls: list[Control]) -> None:
     """A fence, or the making or ending of an mbarrier, has no register to wait on."""
-    for index, (node, following) in enumerate(pairwise(nodes)):
-        instruction = node.instruction
+    for index, node in enumerate(nodes[:-1]):
+        if (instruction := node.instruction).opcode not in ("FENCE", "SYNCS", "MEMBAR"):
+            continue
         changes_barrier = instruction.has("EXCH") or instruction.has("CCTL")
         if instruction.opcode == "FENCE" or (instruction.opcode == "SYNCS" and changes_barrier):
             is_write = True
-        elif instruction.opcode == "MEMBAR" and following.instruction.opcode == "FENCE":
+        elif instruction.opcode == "MEMBAR" and nodes[index + 1].instruction.opcode == "FENCE":
             is_write = False
         else:
             continue
@@ -102,23 +100,22 @@ def _await_effects(nodes: list[Node], given: list[Control | None], controls: lis
             board = controls[index].write if is_write else controls[index].read
             board = _EFFECT_BOARD if board is None else board
             controls[index] = _holding(controls[index], is_write, board)
-            after = controls[index + 1]
-            controls[index + 1] = after._replace(wait=after.wait | 1 << board)
+            controls[index + 1] = _waiting(controls[index + 1], board)
 
 
-def _add_waits(nodes: list[Node], controls: list[Control], successors: list[list[int]]) -> None:
+def _add_waits(controls: list[Control], traffic: Traffic) -> None:
     unguarded: set[Transfer] = set()
 
-    def wait(user: int, transfer: Transfer, boards: int, register: Register) -> None:
+    def wait(user: int, transfer: Transfer, boards: int, registers: int) -> None:
         own = controls[transfer.source]
         board = own.write if transfer.is_write or own.read is None else own.read
         if board is not None:
-            controls[user] = controls[user]._replace(wait=controls[user].wait | 1 << board)
+            controls[user] = _waiting(controls[user], board)
         elif boards != WARPGROUP_BOARD:
             unguarded.add(transfer)
 
     while True:
-        trace_scoreboards(nodes, controls, successors, wait)
+        traffic.trace(controls, wait)
         if not unguarded:
             return
         for index, is_write in unguarded:
@@ -126,21 +123,21 @@ def _add_waits(nodes: list[Node], controls: list[Control], successors: list[list
         unguarded.clear()
 
 
-def _lengthen_stalls(
+def _stalls(
     nodes: list[Node], controls: list[Control], successors: list[list[int]]
-) -> set[int]:
-    """As late as possible, where the cycles can also serve later instructions."""
+) -> tuple[list[int], set[int]]:
+    """Cycles are added as late as possible, where they can also serve later instructions."""
     for index, node in enumerate(nodes):
-        if cycles(controls[index]) < (least := timing.least_stall(node.instruction)):
+        if (least := node.kind.least_stall) > 1 and cycles(controls[index]) < least:
             controls[index] = controls[index]._replace(stall=least % timing.DRAIN)
-    too_short = set()
+    stalls, too_short = list(map(cycles, controls)), set()
     found = sorted(shortfalls(nodes, controls, successors), key=lambda each: each.path[-1])
-    for _, path, needed, _ in found:
-        missing = needed - sum(cycles(controls[index]) for index in path)
-        for index in reversed(path):
-            if (added := min(missing, LONGEST_STALL - cycles(controls[index]))) > 0:
-                controls[index] = controls[index]._replace(stall=controls[index].stall + added)
+    for _, path, needed, _, _ in found:
+        missing = needed - sum(map(stalls.__getitem__, path))
+        for index in reversed(path) if missing > 0 else ():
+            if (added := min(missing, LONGEST_STALL - stalls[index])) > 0:
+                stalls[index] += added
                 missing -= added
         if missing > 0:
             too_short.add(path[0])
-    return too_short
+    return stalls, too_short

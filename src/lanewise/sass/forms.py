@@ -17,11 +17,11 @@ from lanewise.sass.syntax import (
     format_operand,
     padded_values,
     padding,
-    shape,
 )
 from lanewise.sass.words import CONTROL, GUARD, GUARD_NEGATED, WORD_SIZE, Bits
 
 _REMEMBERED = 4096
+_UNGUARDED = GUARD.put(PT)
 _WHOLE_WORD = (1 << 8 * WORD_SIZE) - 1
 
 
@@ -95,17 +95,10 @@ class OperandForm(NamedTuple):
         return Operand(self.kind, values, _text(self.prefix, word), _text(self.suffix, word))
 
     def encode(self, operand: Operand, address: int, known: Pattern) -> Pattern | None:
-        _, at, lacks_offset = padding(self.kind)
-        values = list(padded_values(operand))
-        own_values = values[:-1] if lacks_offset else values.copy()
-        if at is not None:
-            del own_values[at]
-        if (
-            list(padded_values(Operand(self.kind, tuple(own_values)))) != values
-            and "[" in self.kind
-        ):
+        values = operand.values if operand.kind == self.kind else self._own_values(operand)
+        if values is None:
             return None
-        for number, value in zip(self.numbers, own_values, strict=True):
+        for number, value in zip(self.numbers, values, strict=True):
             stored = number.encode(value, address)
             if stored is None or (joined := known.joined(number.bits, stored)) is None:
                 return None
@@ -114,6 +107,14 @@ class OperandForm(NamedTuple):
             for with_suffix in _spellings(self.suffix, operand.suffix, with_prefix):
                 return with_suffix
         return None
+
+    def _own_values(self, operand: Operand) -> tuple[Value, ...] | None:
+        """None if it has a register or an offset where this form leaves one out."""
+        _, at, lacks_offset = padding(self.kind)
+        padded = padded_values(operand)
+        values = padded[:-1] if lacks_offset else padded
+        values = values if at is None else values[:at] + values[at + 1 :]
+        return values if padded_values(Operand(self.kind, values)) == padded else None
 
 
 class Mismatch(SassError):
@@ -145,10 +146,10 @@ class Form:
         for field in (*modifiers, *(field for operand in operands for field in operand.fields)):
             free |= field.bits.mask
         self.fixed = Pattern(_WHOLE_WORD & ~free, fixed & ~free)
-        self.shape = shape(tuple(Operand(operand.kind) for operand in operands))
         self.is_relative = any(n.relative for operand in operands for n in operand.numbers)
         # Few operands make most code, so each one's bits are worked out once.
         self._masks = [reduce(or_, (f.bits.mask for f in each.fields), 0) for each in operands]
+        self._shares_bits = sum(self._masks) != reduce(or_, self._masks, 0)
         self._spelled = lru_cache(_REMEMBERED)(self._spell)
         self._encoded = lru_cache(_REMEMBERED)(self._encode_operand)
         self._decoded = lru_cache(_REMEMBERED)(self._decode_operand)
@@ -188,37 +189,42 @@ class Form:
     def encode(self, instruction: Instruction, address: int) -> int:
         """The word of an instruction that has this form's shape, less its control fields."""
         word = self.fixed.value | self._encode_guard(instruction)
-        complaint = Mismatch(f"`{self.opcode}{instruction.modifiers}` has no such modifiers", 0)
-        address *= self.is_relative
+        address, wrong = address * self.is_relative, -1
         for mask, value in self._spelled(instruction.modifiers):
             for index, operand in enumerate(instruction.operands):
                 # 0.0 and -0.0 are equal as keys.
                 encode = self._encode_operand if operand.kind == "F" else self._encoded
                 own = self._masks[index]
                 if not (joined := encode(index, operand, address, mask & own, value & own)):
-                    text = f"operand {index + 1} of this `{self.opcode}` cannot be"
-                    complaint = Mismatch(f"{text} `{format_operand(operand).strip()}`", index + 1)
+                    wrong = index
                     break
-                mask, value = mask | joined.mask, value | joined.value
+                if self._shares_bits:
+                    mask |= joined.mask
+                value |= joined.value
             else:
                 return word | value | self._encode_hidden(instruction)
-        raise complaint
+        if wrong < 0:
+            raise Mismatch(f"`{self.opcode}{instruction.modifiers}` has no such modifiers", 0)
+        text = format_operand(instruction.operands[wrong]).strip()
+        raise Mismatch(f"operand {wrong + 1} of this `{self.opcode}` cannot be `{text}`", wrong + 1)
 
     def _encode_guard(self, instruction: Instruction) -> int:
         guard = instruction.guard
         if guard is None:
-            return GUARD.put(PT) if self.guard else 0
+            return _UNGUARDED if self.guard else 0
         if guard.kind != self.guard or int(guard.values[0]) > PT:
             raise Mismatch(f"`{format_operand(guard)}` cannot guard `{self.opcode}`", 0)
         return GUARD.put(int(guard.values[0])) | GUARD_NEGATED.put(bool(guard.prefix))
 
     def _encode_hidden(self, instruction: Instruction) -> int:
         value, last = instruction.hidden, len(self.operands) + 1
-        if value is None and self.hidden:
+        if value is None and not self.hidden.mask:
+            return 0
+        if value is None:
             raise Mismatch(f"this `{self.opcode}` needs `hidden=` for bits {self.hidden}", last)
-        if value is not None and (not self.hidden or value >> len(self.hidden)):
+        if not self.hidden or value >> len(self.hidden):
             raise Mismatch(f"this `{self.opcode}` has no room for `hidden={value}`", last)
-        return self.hidden.put(value or 0)
+        return self.hidden.put(value)
 
 
 def _text(choices: tuple[Choice, ...], word: int) -> str:

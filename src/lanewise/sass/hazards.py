@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from lanewise.binary.cubin import Cubin, Function
 from lanewise.sass import code, timing
 from lanewise.sass.code import Statement
-from lanewise.sass.dependences import (
-    WARPGROUP_BOARD,
-    Node,
-    Transfer,
-    cycles,
-    nodes_of,
-    shortfalls,
-    trace_scoreboards,
-)
-from lanewise.sass.forms import Choice
-from lanewise.sass.registers import Register, register_name
+from lanewise.sass.dependences import Node, cycles, nodes_of, shortfalls
+from lanewise.sass.forms import Choice, Form
+from lanewise.sass.registers import Group, highest_register, register_name
+from lanewise.sass.scoreboards import WARPGROUP_BOARD, Traffic, Transfer
 from lanewise.sass.syntax import BLANK
 from lanewise.sass.words import LONGEST_UNYIELDING_STALL, REUSE, SCOREBOARDS, Control
 
@@ -35,24 +29,28 @@ class Hazard(NamedTuple):
     cause: int | None = None  # the earlier instruction that it collides with
 
 
+class Flow(NamedTuple):
+    """A function's code, and what follows from it whatever its control fields are."""
+
+    statements: list[Statement]
+    successors: list[list[int]]
+    nodes: list[Node]
+    traffic: Traffic
+
+
 def check(cubin: Cubin, function: Function) -> list[Hazard]:
     statements = code.decode(function.code, cubin.sm)
-    jumps = code.successors_in(cubin, function, statements)
-    return check_statements(statements, jumps, function.registers)
+    jumps, nodes = code.successors_in(cubin, function, statements), nodes_of(statements)
+    return check_flow(Flow(statements, jumps, nodes, Traffic(nodes, jumps)), function.registers)
 
 
-def check_statements(
-    statements: list[Statement],
-    successors: list[list[int]],
-    registers: int,
-    nodes: list[Node] | None = None,
-) -> list[Hazard]:
-    """`nodes` saves working them out again."""
-    nodes, controls = nodes or nodes_of(statements), [each.control for each in statements]
+def check_flow(flow: Flow, registers: int) -> list[Hazard]:
+    statements, successors, nodes, traffic = flow
+    controls = [Control.decode(statement.word) for statement in statements]
     hazards = {
         *_illegal_controls(nodes, controls),
         *_short_stalls(nodes, controls, successors),
-        *_missing_waits(nodes, controls, successors),
+        *_missing_waits(nodes, controls, traffic),
         *_stale_operands(statements, nodes),
         *_bad_registers(nodes, registers),
     }
@@ -60,19 +58,20 @@ def check_statements(
 
 
 def registers_needed(nodes: list[Node]) -> int:
-    used = (n for node in nodes for file, n in node.read_set | node.write_set if file == "R")
-    return max(used, default=0) + 1 + _RESERVED_REGISTERS
+    used = max([node.reads | node.writes for node in nodes], default=0)
+    return highest_register(used) + 1 + _RESERVED_REGISTERS
 
 
 def _illegal_controls(nodes: list[Node], controls: list[Control]) -> Iterator[Hazard]:
+    illegal = {control for control in set(controls) if not control.is_legal}
     for index, (node, control) in enumerate(zip(nodes, controls, strict=True)):
-        if not control.is_legal:
+        if illegal and control in illegal:
             hint = f"scoreboards are 0 to 5, and a stall of 0 or above {LONGEST_UNYIELDING_STALL}"
             yield Hazard(index, "these control fields are illegal", hint + " must yield")
         if node.instruction.opcode == "LDGDEPBAR" and control.write is None:
             hint = "add `write=0`, and wait with `DEPBAR.LE SB0`"
             yield Hazard(index, "nothing can wait for this group of copies", hint)
-        if cycles(control) < (least := timing.least_stall(node.instruction)):
+        if (least := node.kind.least_stall) > 1 and cycles(control) < least:
             fields = "stall=0 yield" if least == timing.DRAIN else f"stall={least}"
             message = f"`{node.instruction.opcode}` needs a longer stall"
             yield Hazard(index, message, f"write `{fields}`")
@@ -81,21 +80,22 @@ def _illegal_controls(nodes: list[Node], controls: list[Control]) -> Iterator[Ha
 def _short_stalls(
     nodes: list[Node], controls: list[Control], successors: list[list[int]]
 ) -> Iterator[Hazard]:
-    for user, path, needed, subject in shortfalls(nodes, controls, successors):
+    for shortfall in shortfalls(nodes, controls, successors):
+        user, path, needed, *_ = shortfall
         elapsed = sum(cycles(controls[index]) for index in path)
         message = (
             f"this issues {elapsed} cycle{'s' * (elapsed > 1)} after "
-            f"`{nodes[path[0]].instruction.opcode}`, but {subject} takes {needed}"
+            f"`{nodes[path[0]].instruction.opcode}`, but {shortfall.subject} takes {needed}"
         )
         yield Hazard(user, message, f"add {needed - elapsed} to the stalls between them", path[0])
 
 
 def _missing_waits(
-    nodes: list[Node], controls: list[Control], successors: list[list[int]]
+    nodes: list[Node], controls: list[Control], traffic: Traffic
 ) -> Iterator[Hazard]:
     found: dict[tuple[int, Transfer], Hazard] = {}
 
-    def collide(user: int, transfer: Transfer, boards: int, register: Register) -> None:
+    def collide(user: int, transfer: Transfer, boards: int, register: int) -> None:
         opcode = nodes[transfer.source].instruction.opcode
         if transfer.is_write:
             message = f"{register_name(register)} is used before `{opcode}` has written it"
@@ -110,18 +110,23 @@ def _missing_waits(
             hint = f"give `{opcode}` a scoreboard with `{field}=N`, and add `wait=N` here"
         found[user, transfer] = Hazard(user, message, hint, transfer.source)
 
-    trace_scoreboards(nodes, controls, successors, collide)
+    traffic.trace(controls, collide)
     yield from found.values()
 
 
-def _cache_slots(statement: Statement) -> dict[int, int]:
+@cache
+def _cache_slots(form: Form | None) -> dict[int, int]:
     """The operand that each reuse bit stands for."""
     return {
         field.bits.mask & REUSE.mask: index
-        for index, operand in enumerate(statement.form.operands if statement.form else ())
+        for index, operand in enumerate(form.operands if form else ())
         for field in operand.suffix
         if isinstance(field, Choice) and field.bits.mask & REUSE.mask
     }
+
+
+def _read_by(node: Node, operand: int) -> int:
+    return sum(g.mask for g in node.groups if g.operand == operand and not g.is_result)
 
 
 def _stale_operands(statements: list[Statement], nodes: list[Node]) -> Iterator[Hazard]:
@@ -129,39 +134,40 @@ def _stale_operands(statements: list[Statement], nodes: list[Node]) -> Iterator[
     for start, statement in enumerate(statements):
         if not statement.word & REUSE.mask or statement.control.yields:
             continue
-        for slot, operand in _cache_slots(statement).items():
-            cached = {read.register for read in nodes[start].reads if read.operand == operand}
-            stale = cached & nodes[start].write_set
+        for slot, operand in _cache_slots(statement.form).items():
+            cached = _read_by(nodes[start], operand)
+            stale = cached & nodes[start].writes
             end = min(start + _REUSE_REACH, len(nodes)) if statement.word & slot else 0
             for index in range(start + 1, end):
-                if (reader := _cache_slots(statements[index]).get(slot)) is not None:
-                    for read in nodes[index].reads:
-                        if read.operand == reader and read.register in stale:
-                            message = (
-                                f"{register_name(read.register)} is read from the operand cache"
-                            )
-                            hint = "remove the `.reuse`"
-                            yield Hazard(index, message + " after it was rewritten", hint, start)
+                if (reader := _cache_slots(statements[index].form).get(slot)) is not None:
+                    if wrong := stale and stale & _read_by(nodes[index], reader):
+                        message = f"{register_name(wrong)} is read from the operand cache"
+                        hint = "remove the `.reuse`"
+                        yield Hazard(index, message + " after it was rewritten", hint, start)
                     break
-                stale |= cached & nodes[index].write_set
+                stale |= cached & nodes[index].writes
+
+
+def _bad_group(group: Group, end: int, declared: int, needed: int) -> tuple[str, str] | None:
+    file, first, count = group.file, group.first, group.mask.bit_count()
+    if file == "R" and first + count > end:
+        hint = f"write `.registers {needed}`" if needed <= MOST_REGISTERS else "R252 is the last"
+        return f"R{max(first, end)} is beyond the {declared} registers declared", hint
+    if file == "UR" and first + count > BLANK[file]:
+        return "this group runs past UR62", "start it at a lower register"
+    if count > 1 and first % (step := 4 if count > 3 else 2):
+        return (
+            f"a group of registers cannot start at {file}{first}",
+            f"start it at a multiple of {step}",
+        )
+    return None
 
 
 def _bad_registers(nodes: list[Node], declared: int) -> Iterator[Hazard]:
-    end = max(declared, _LEAST_REGISTERS) - _RESERVED_REGISTERS
+    end, needed = max(declared, _LEAST_REGISTERS) - _RESERVED_REGISTERS, registers_needed(nodes)
     if any(node.instruction.opcode == "USETMAXREG" for node in nodes):  # it asks for more
         end = MOST_REGISTERS - _RESERVED_REGISTERS
-    for index, node in enumerate(nodes):
-        for (file, number), _, part in node.reads + node.writes:
-            if file == "R" and number >= end:
-                needed = registers_needed(nodes)
-                hint = (
-                    f"write `.registers {needed}`"
-                    if needed <= MOST_REGISTERS
-                    else "R252 is the last"
-                )
-                yield Hazard(index, f"R{number} is beyond the {declared} registers declared", hint)
-            elif file == "UR" and number >= BLANK[file]:
-                yield Hazard(index, "this group runs past UR62", "start it at a lower register")
-            elif part in (1, 3) and (number - part) % (part + 1):
-                message = f"a group of registers cannot start at {file}{number - part}"
-                yield Hazard(index, message, f"start it at a multiple of {part + 1}")
+    groups = {group for node in nodes for group in node.groups}
+    faults = {g: fault for g in groups if (fault := _bad_group(g, end, declared, needed))}
+    for index, node in enumerate(nodes) if faults else ():
+        yield from (Hazard(index, *faults[group]) for group in node.groups if group in faults)

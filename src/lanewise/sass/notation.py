@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import zlib
+from functools import cache
 
 from lanewise.sass.forms import Choice, Form, Number, OperandForm, Pattern
-from lanewise.sass.syntax import LETTER
+from lanewise.sass.syntax import LETTER, padding
 from lanewise.sass.words import Bits
 
 _CHOICE = re.compile(r"\{([-\d,]*): ([^}]*)\}|([^{]+)")
@@ -36,6 +37,18 @@ def parse_form(text: str, lists: dict[str, str]) -> Form:
     )
 
 
+@cache
+def shape_of(text: str) -> tuple[str, ...]:
+    """The form's shape, found without parsing its fields."""
+    operands = text.partition(" ; ")[0].partition("  ")[2].split(", ")
+    return tuple([padding(_kind(operand))[0] for operand in operands if operand])
+
+
+@cache
+def _kind(operand: str) -> str:
+    return _NUMBER.sub(r"\1", match[2]) if (match := _OPERAND.fullmatch(operand)) else ""
+
+
 def _parse_pattern(note: str) -> Pattern:
     bits, value = note.split()[1].split("=")
     return Pattern(Bits.parse(bits).mask, Bits.parse(bits).put(int(value, 16)))
@@ -46,7 +59,7 @@ def _parse_operand(text: str, lists: dict[str, str]) -> OperandForm:
         return OperandForm("", (), (), _parse_choices(text, lists))
     prefix, body, suffix = match.groups()
     return OperandForm(
-        _NUMBER.sub(r"\1", body),
+        _kind(text),
         tuple(_parse_number(letter, notes.split()) for letter, notes in _NUMBER.findall(body)),
         _parse_choices(prefix, lists),
         _parse_choices(suffix, lists),

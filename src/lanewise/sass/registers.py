@@ -6,16 +6,17 @@ The text names only the first of a group: `DADD R2, R4, R6` writes R2 and R3.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.sass.forms import Form
 from lanewise.sass.syntax import BLANK, LETTER, PT, Instruction, Operand
 
-Register = tuple[str, int]
 GUARD_OPERAND = -1
 
-_FILES = ("R", "UR", "P", "UP")
+_FILES = {"P": 0, "UP": 8, "UR": 16, "R": 90}  # the bit of each one's first register
 _TEXTURES = {"TEX", "TLD", "TLD4", "TXD", "TXQ", "TMML"}
+_SIZED_BY_OPERANDS = {*_TEXTURES, "P2R", "R2P", "UP2UR", "UR2UP"}
 _MATRIX_PRODUCTS = {"HMMA", "IMMA", "BMMA", "DMMA", "QMMA"}
 GROUP_PRODUCTS = {"HGMMA", "IGMMA", "BGMMA", "QGMMA"}
 _MOVES_DATA = re.compile(r"U?LD.*|ST.*|ATOM.*|RED(G|AS)?|SU(LD|ST|RED|ATOM)|MATCH|QSPC")
@@ -26,40 +27,98 @@ _TEXTURE_EXTRAS = ("LL", "LB", "AOFFI", "DC", "MS")
 _COORDINATES = {"2D": 2, "1D_ARRAY": 2, "3D": 3, "2D_ARRAY": 3}
 
 
-class Access(NamedTuple):
-    register: Register
+class Group(NamedTuple):
+    """Consecutive registers that one operand names."""
+
+    file: str
+    first: int
+    mask: int
     operand: int  # its index, or GUARD_OPERAND
-    part: int = 0  # which register of the operand's group
+    is_result: bool = False
 
 
 class Accesses(NamedTuple):
-    reads: list[Access]
-    writes: list[Access]
+    reads: int  # a mask
+    writes: int
+    groups: tuple[Group, ...]
 
 
-def register_name(register: Register) -> str:
-    return f"{register[0]}{register[1]}"
+def mask_of(file: str, first: int, count: int = 1) -> int:
+    """A set of registers is an int, with a bit for each."""
+    return (1 << count) - 1 << _FILES[file] + first
 
 
-def accesses(instruction: Instruction, form: Form) -> Accesses:
-    result = Accesses([], [])
-    if (guard := instruction.guard) and guard.values[0] != PT:
-        result.reads.append(Access((guard.kind, int(guard.values[0])), GUARD_OPERAND))
-    is_result = [_is_result(instruction, form, at) for at in range(len(instruction.operands))]
-    widths = _widths(instruction, is_result)
-    for index, operand in enumerate(instruction.operands):
-        side = result.writes if is_result[index] else result.reads
+PREDICATES, UNIFORMS = mask_of("P", 0, _FILES["UR"]), mask_of("UR", 0, _FILES["R"] - _FILES["UR"])
+
+
+def members(mask: int) -> Iterator[int]:
+    """The place of each bit that is set, highest first."""
+    while mask:
+        yield (place := mask.bit_length() - 1)
+        mask ^= 1 << place
+
+
+def highest_register(mask: int) -> int:
+    """The number of the last R, or 0."""
+    return max(mask.bit_length() - 1 - _FILES["R"], 0)
+
+
+def register_name(mask: int) -> str:
+    """Of the first in the set."""
+    place = (mask & -mask).bit_length() - 1
+    file = next(file for file, start in reversed(_FILES.items()) if start <= place)
+    return f"{file}{place - _FILES[file]}"
+
+
+class _Roles:
+    """Which operands are results, and how wide each is: the same for all of one spelling."""
+
+    def __init__(self, instruction: Instruction, form: Form) -> None:
+        self._instruction = instruction
+        self._is_result = [_is_result(instruction, form, at) for at in range(len(form.operands))]
+        self._widths = _widths(instruction, self._is_result)
+        self.known: list[dict[Operand, Accesses]] = [{} for _ in form.operands]
+
+    def learn(self, index: int, operand: Operand) -> Accesses:
+        named, mask = [], 0
         if operand.suffix in ("PR", "UPR"):  # the predicates that a mask selects
-            side += [Access(p, index) for p in _selected(operand.suffix[:-1], instruction)]
+            named = [(operand.suffix[:-1], number, 1) for number in _selected(self._instruction)]
         letters = LETTER.findall(operand.kind)
         for at, (file, number) in enumerate(zip(letters, operand.values, strict=True)):
-            if file in _FILES and number != BLANK.get(file):
+            if file in _FILES and number != BLANK[file]:
                 if "[" in operand.kind:
-                    width = _address_width(instruction, index, file, at)
+                    width = _address_width(self._instruction, operand, index, file, at)
                 else:
-                    width = widths.get(index, 1) if file.endswith("R") else 1
-                side += [Access((file, int(number) + part), index, part) for part in range(width)]
-    return result
+                    width = self._widths.get(index, 1) if file.endswith("R") else 1
+                named.append((file, int(number), width))
+        is_result = self._is_result[index]
+        groups = tuple(Group(*each[:2], mask_of(*each), index, is_result) for each in named)
+        for group in groups:
+            mask |= group.mask
+        found = Accesses(0, mask, groups) if is_result else Accesses(mask, 0, groups)
+        self.known[index][operand] = found
+        return found
+
+
+class AccessFinder:
+    """Few operands make most code, so it remembers each one's registers."""
+
+    def __init__(self) -> None:
+        self._roles: dict[object, _Roles] = {}
+
+    def __call__(self, instruction: Instruction, form: Form) -> Accesses:
+        opcode, modifiers, operands, guard, _ = instruction
+        key = (form, modifiers, operands) if opcode in _SIZED_BY_OPERANDS else (form, modifiers)
+        roles = self._roles.get(key) or self._roles.setdefault(key, _Roles(instruction, form))
+        reads = writes = index = 0
+        groups: tuple[Group, ...] = ()
+        if guard and (number := int(guard.values[0])) != PT:
+            reads = mask_of(guard.kind, number)
+            groups = (Group(guard.kind, number, reads, GUARD_OPERAND),)
+        for operand in operands:
+            read, written, own = roles.known[index].get(operand) or roles.learn(index, operand)
+            reads, writes, groups, index = reads | read, writes | written, groups + own, index + 1
+        return Accesses(reads, writes, groups)
 
 
 def _is_result(instruction: Instruction, form: Form, index: int) -> bool:
@@ -74,19 +133,21 @@ def _is_result(instruction: Instruction, form: Form, index: int) -> bool:
     return start in (81, 84) if operand.kind.endswith("P") else start == 16
 
 
-def _selected(file: str, instruction: Instruction) -> list[Register]:
+def _selected(instruction: Instruction) -> list[int]:
     last = instruction.operands[-1]
     mask = int(last.values[0]) if last.kind == "I" else -1
-    return [(file, number) for number in range(PT) if mask >> number & 1]
+    return [number for number in range(PT) if mask >> number & 1]
 
 
-def _address_width(instruction: Instruction, index: int, file: str, at: int) -> int:
-    kind = instruction.operands[index].kind
+def _address_width(
+    instruction: Instruction, operand: Operand, index: int, file: str, at: int
+) -> int:
+    kind = operand.kind
     if kind.startswith("gdesc"):
         return 4
     if kind.startswith(("desc", "cx")) and at == 0:
         # LDGSTS can name its descriptor as the second register of its offset's pair.
-        return 2 - int(instruction.operands[index].values[0]) % 2
+        return 2 - int(operand.values[0]) % 2
     if instruction.opcode.startswith(("UTMA", "UBLK")):
         return _bulk_width(instruction, index)
     if instruction.opcode.startswith("SU"):

@@ -366,13 +366,11 @@ class Assembler:
 
     def check(self, function: Function, assembly: Assembly) -> None:
         lines = assembly.lines
-        for hazard in hazards.check_statements(
-            assembly.statements, assembly.successors, function.registers
-        ):
+        for hazard in hazards.check_flow(assembly.flow, function.registers):
             cause = "" if hazard.cause is None else f" (line {lines[hazard.cause].origin})"
             text = f"{hazard.message}{cause}\nhint: {hazard.hint}"
             self.report(lines[hazard.user].origin, text, not self.allow_hazards)
-        for line, statement in zip(lines, assembly.statements, strict=True):
+        for line, statement in zip(lines, assembly.flow.statements, strict=True):
             if not statement.instruction:
                 self.report(line.origin, "this word is not known, so it is not checked", False)
             elif statement.opcode in INDIRECT_BRANCHES and not line.targets:
@@ -468,7 +466,7 @@ def _with_jump_targets(body: _Body) -> list[Item]:
 
 def _implied_attributes(function: Function, assembly: Assembly) -> Iterator[Attribute]:
     """Those that follow from the code, unless the text gives them."""
-    instructions = [(i * WORD_SIZE, s.instruction) for i, s in enumerate(assembly.statements)]
+    instructions = [(i * WORD_SIZE, s.instruction) for i, s in enumerate(assembly.flow.statements)]
     exits = [at for at, instruction in instructions if instruction and instruction.opcode == "EXIT"]
     barriers = [
         int(each.operands[0].values[0]) + 1 if each.operands[0].kind == "I" else 16

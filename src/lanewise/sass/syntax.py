@@ -37,6 +37,10 @@ _KIND = re.compile(r"[a-z]*(\[(UR|R|I)(\.\w+)*(\+(UR|R|I)(\.\w+)*)*\])+|(UR|UP|S
 _NAME = re.compile(r"[\w.?]+|\{[\d,]*\}")
 _STATEMENT = re.compile(r"(?:@(!?U?P[\dT])\s+)?([A-Z]\w*)((?:\.[\w?]+)*)(?:\s+(.*))?")
 _BETWEEN_OPERANDS = re.compile(r",(?![\d, ]*\})")
+_NEEDLESS_SPACE = re.compile(r" (?=[][+|])|(?<=[\[+,]) ")
+_WITH_OFFSET = re.compile(r"([\w .\[\]]+\+)(-?0x[1-9a-f][0-9a-f]{0,7})\]")
+_WHOLE_INTEGER = re.compile(_INTEGER)
+_SUBTRACTION = re.compile(r"(?<=\w) ?- ?(?=\d[^][]*\])")
 _ALIASES = re.compile(r"^\.(MOV|SHL|IADD)\b")
 
 
@@ -65,21 +69,25 @@ class Instruction(NamedTuple):
 def parse_instruction(text: str) -> Instruction:
     if not (match := _STATEMENT.fullmatch(text.strip())):
         raise SassError(f"`{text.strip()[:60]}` is not an instruction")
-    guard, opcode, modifiers, operands = match.groups()
+    guard, opcode, modifiers, operands = match.groups("")
+    pieces = _BETWEEN_OPERANDS.split(operands) if "}" in operands else operands.split(",")
     return Instruction(
         opcode,
         _ALIASES.sub("", modifiers) if opcode == "IMAD" else modifiers,
-        tuple(map(parse_operand, _BETWEEN_OPERANDS.split(operands))) if operands else (),
+        tuple(map(parse_operand, pieces)) if operands else (),
         parse_operand(guard) if guard else None,
     )
 
 
 @lru_cache(1 << 14)
 def parse_operand(text: str) -> Operand:
-    text = re.sub(r" (?=[][+|])|(?<=[\[+,]) ", "", " ".join(text.split()))
+    if access := _WITH_OFFSET.fullmatch(text):  # many differ in nothing else
+        kind, values, prefix, suffix = parse_operand(access[1] + "0x0]")
+        return Operand(kind, (*values[:-1], int(access[2], 16)), prefix, suffix)
+    text = _NEEDLESS_SPACE.sub("", " ".join(text.split()))
     if _FLOAT.fullmatch(text):
         return Operand("F", (floats.parse(text),))
-    if re.fullmatch(_INTEGER, text):
+    if _WHOLE_INTEGER.fullmatch(text):
         prefix, body, suffix = "", text, ""
     elif (match := _DECORATED.fullmatch(text)) and text.count("|") == 2 * ("|" in match[1]):
         prefix, body, suffix = match.groups()
@@ -99,7 +107,7 @@ def parse_operand(text: str) -> Operand:
             return "?"
         return file or "I"
 
-    kind = _NUMBER.sub(lettered, re.sub(r"(?<=\w) ?- ?(?=\d[^][]*\])", "+-", body))
+    kind = _NUMBER.sub(lettered, _SUBTRACTION.sub("+-", body))
     if not _KIND.fullmatch(kind) or len(LETTER.findall(kind)) != len(values):
         raise SassError(f"`{text[:60]}` is not an operand")
     return Operand(kind, tuple(values), prefix, suffix.replace("|", ""))
@@ -125,7 +133,7 @@ def padded_values(operand: Operand) -> tuple[Value, ...]:
 
 def shape(operands: tuple[Operand, ...]) -> tuple[str, ...]:
     """What tells one form of an opcode from another."""
-    return tuple(padding(operand.kind)[0] for operand in operands)
+    return tuple([padding(operand.kind)[0] for operand in operands])
 
 
 def format_instruction(instruction: Instruction) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lanewise.errors import UnsupportedError
 from lanewise.sass.forms import Form, Mismatch
-from lanewise.sass.notation import parse_form
+from lanewise.sass.notation import parse_form, shape_of
 from lanewise.sass.syntax import Instruction, SassError, shape
 from lanewise.sass.words import OPCODE, REUSE, STAY
 
@@ -59,7 +59,7 @@ class Table:
         self.sm = sm
         self._by_code: dict[int, list[Row]] = defaultdict(list)
         self._by_opcode: dict[str, list[Row]] = defaultdict(list)
-        self._by_shape: dict[str, dict[tuple[str, ...], list[Form]]] = {}
+        self._by_shape: dict[tuple[str, tuple[str, ...]], list[Form]] = {}
         rows = [row for row in _contents()[0] if sm in row.targets]
         for row in sorted(rows, key=lambda row: not row.targets[sm]):
             self._by_code[row.code].append(row)
@@ -86,21 +86,21 @@ class Table:
 
     def encode(self, instruction: Instruction, address: int = 0) -> tuple[int, Form]:
         """The word, less its control fields. Labels must have been replaced by addresses."""
-        shapes = self._shapes(instruction.opcode)
-        complaints = []
-        for form in shapes.get(shape(instruction.operands), ()):
+        key, complaints = (instruction.opcode, shape(instruction.operands)), []
+        for form in self._by_shape.get(key) or self._shaped(*key):
             try:
                 return form.encode(instruction, address), form
             except Mismatch as mismatch:
                 complaints.append(mismatch)
         if complaints:
             raise SassError(str(max(complaints, key=lambda mismatch: mismatch.progress)))
+        shapes = dict.fromkeys(shape_of(row.text) for row in self._by_opcode[instruction.opcode])
         count = len(instruction.operands)
         nearest = sorted(shapes, key=lambda kinds: abs(len(kinds) - count))[:_MOST_SHAPES_SHOWN]
         hint = "; ".join(", ".join(kind or "name" for kind in kinds) or "none" for kinds in nearest)
         raise SassError(f"`{instruction.opcode}` has no such operands\nhint: it takes {hint}")
 
-    def _shapes(self, opcode: str) -> dict[tuple[str, ...], list[Form]]:
+    def _shaped(self, opcode: str, kinds: tuple[str, ...]) -> list[Form]:
         if opcode not in self._by_opcode:
             from difflib import get_close_matches
 
@@ -109,14 +109,12 @@ class Table:
                 for name in get_close_matches(opcode, self.opcodes, 1)
             )
             raise SassError(f"the tables have no `{opcode}` for sm_{self.sm}{hint}")
-        if opcode not in self._by_shape:
-            shapes = defaultdict(list)
-            # Where two forms spell the same, take one that ptxas uses, and then the narrower.
-            ranked = sorted(self.forms(opcode), key=lambda x: (-x[1], -x[0].fixed.mask.bit_count()))
-            for form, _ in ranked:
-                shapes[form.shape].append(form)
-            self._by_shape[opcode] = shapes
-        return self._by_shape[opcode]
+        rows = (row for row in self._by_opcode[opcode] if shape_of(row.text) == kinds)
+        # Where two forms spell the same, take one that ptxas uses, and then the narrower.
+        ranked = sorted(
+            rows, key=lambda row: (-row.targets[self.sm], -_form(row.text).fixed.mask.bit_count())
+        )
+        return self._by_shape.setdefault((opcode, kinds), [_form(row.text) for row in ranked])
 
 
 @cache

@@ -8,9 +8,10 @@ leaves, or that gave the right value on an H100.
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
-from lanewise.sass.registers import GROUP_PRODUCTS, GUARD_OPERAND, Access
+from lanewise.sass.registers import GROUP_PRODUCTS
 from lanewise.sass.syntax import Instruction
 
 
@@ -101,7 +102,7 @@ _UNIFORM_LATENCIES = {
     ("UP", UNIFORM): (4, 11, 6, 9, 11),
     ("UP", UNIFORM_MOVE): (2, 5, 2, 5, 5),
 }
-_LONGEST_PREDICATE_LATENCY = 14
+LONGEST_PREDICATE_LATENCY = 14
 WARPGROUP_SOURCE_LATENCY = 12
 _WIDE_HALF_STEP = 2  # IMAD.WIDE writes its low word early, and reads its addend's high word late
 _QUICK_PRODUCTS = {
@@ -131,7 +132,6 @@ _OVERWRITE_LATENCIES = {
 }
 _WRITE_BEFORE_VARIABLE_WRITE = 6
 _PRODUCT_BEFORE_OVERWRITE = -2  # from its latency
-LONGEST_READ = 3  # a fixed-latency instruction has read its sources after this many cycles
 
 
 def unit_of(instruction: Instruction) -> Unit:
@@ -156,17 +156,20 @@ def is_ordered_by(first: Instruction, second: Instruction) -> bool:
     return unit == WARPGROUP if first.opcode == "WARPGROUP" else unit in (MEMORY, SHARED)
 
 
-def longest_latency(instruction: Instruction, file: str) -> int:
-    unit = unit_of(instruction)
-    if file != "R":
-        return _LONGEST_PREDICATE_LATENCY
+def longest_latency(unit: Unit) -> int:
+    """Of a result in an R register. One elsewhere takes at most LONGEST_PREDICATE_LATENCY."""
     return max(_REGISTER_LATENCIES.get(unit, [unit.latency]))
 
 
-def read_after_write(writer: Instruction, write: Access, reader: Instruction, read: Access) -> int:
-    """The least distance in cycles, from a writer of fixed latency."""
-    source, sink, file = unit_of(writer), unit_of(reader), write.register[0]
-    is_guard = read.operand == GUARD_OPERAND
+@cache
+def read_after_write(
+    writer: Instruction, reader: Instruction, file: str, is_guard: bool, *is_first: bool
+) -> int:
+    """The least distance in cycles, from a writer of fixed latency. Neither needs its operands.
+
+    `is_first` says whether the register starts the writer's group, and whether the reader's.
+    """
+    source, sink = unit_of(writer), unit_of(reader)
     if sink == WARPGROUP and not file.endswith("P") and source not in (TENSOR, TO_UNIFORM):
         return {UNIFORM_MOVE: 3, UNIFORM: 9}.get(source, WARPGROUP_SOURCE_LATENCY)
     if file == "P":
@@ -184,11 +187,12 @@ def read_after_write(writer: Instruction, write: Access, reader: Instruction, re
         return _product_latency(writer) - sink.is_variable
     column = _COLUMNS.get(SPECIAL if reader.opcode in ("MATCH", "SYNCS") else sink, -1)
     cycles = _REGISTER_LATENCIES.get(source, _REGISTER_LATENCIES[CLOCK])[column]
-    is_early = writer.opcode == "IMAD" and writer.has("WIDE") and not write.part and sink != FP64
-    is_late = reader.opcode == "IMAD" and read.part
+    is_early = writer.opcode == "IMAD" and writer.has("WIDE") and is_first[0] and sink != FP64
+    is_late = reader.opcode == "IMAD" and not is_first[1]
     return cycles - _WIDE_HALF_STEP if is_early or is_late else cycles
 
 
+@cache
 def write_after_write(first: Instruction, second: Instruction) -> int:
     """The second result must land after the first, which has a fixed latency."""
     source, sink = unit_of(first), unit_of(second)
@@ -199,11 +203,15 @@ def write_after_write(first: Instruction, second: Instruction) -> int:
     return _OVERWRITE_LATENCIES.get((source, sink), 1)
 
 
+def longest_read(unit: Unit) -> int:
+    """After this many cycles, an instruction of fixed latency has read its sources."""
+    return 3 if unit is UNIFORM else 2 if unit is ALU or unit is FMA or unit is FP16 else 1
+
+
 def write_after_read(reader: Unit, writer: Unit) -> int:
     """From a reader of fixed latency to the next writer of its source."""
-    if (reader, writer) == (UNIFORM, UNIFORM_MOVE):
-        return LONGEST_READ
-    return 2 if writer.is_variable and reader in (ALU, FMA, FP16) else 1
+    is_quick = writer is UNIFORM_MOVE if reader is UNIFORM else writer.is_variable
+    return longest_read(reader) if is_quick else 1
 
 
 def _product_latency(instruction: Instruction) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 WORD_SIZE = 16
@@ -28,6 +29,7 @@ class Bits:
                 self.runs.append((position, 1, index))
 
     @staticmethod
+    @cache
     def parse(text: str) -> Bits:
         ends = [run.split("-") for run in text.split(",") if run]
         return Bits(bit for run in ends for bit in range(int(run[0]), int(run[-1]) + 1))
@@ -69,6 +71,7 @@ WAIT = Bits.parse("116-121")
 REUSE = Bits.parse("122-125")  # printed on operands, so each form places these bits itself
 CONTROL = Bits.parse("105-121")
 _NO_SCOREBOARD = 7
+_REMEMBERED = 4096
 
 
 class Control(NamedTuple):
@@ -82,6 +85,11 @@ class Control(NamedTuple):
 
     @staticmethod
     def decode(word: int) -> Control:
+        return Control._decode(word & CONTROL.mask)
+
+    @staticmethod
+    @lru_cache(_REMEMBERED)
+    def _decode(word: int) -> Control:
         write, read = WRITE_SCOREBOARD.get(word), READ_SCOREBOARD.get(word)
         return Control(
             STALL.get(word),
@@ -91,6 +99,7 @@ class Control(NamedTuple):
             WAIT.get(word),
         )
 
+    @lru_cache(_REMEMBERED)  # noqa: B019 (equal controls share an entry)
     def encode(self) -> int:
         return (
             STALL.put(self.stall)
@@ -104,6 +113,12 @@ class Control(NamedTuple):
     def is_legal(self) -> bool:
         stall_is_legal = self.yields or 0 < self.stall <= LONGEST_UNYIELDING_STALL
         return stall_is_legal and SCOREBOARDS not in (self.write, self.read)
+
+    @property
+    def held(self) -> int:
+        """A bit for each scoreboard that it holds."""
+        write, read = self.write, self.read
+        return (0 if write is None else 1 << write) | (0 if read is None else 1 << read)
 
     @property
     def awaited(self) -> list[int]:

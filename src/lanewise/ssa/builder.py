@@ -58,13 +58,13 @@ class Builder:
         return self.block.append(value)
 
     def get(self, local: Local) -> Value:
-        if local not in self._contents:
-            self._contents[local] = self.emit("get", local.bits, [], local)
-        return self._contents[local]
+        if (value := self._contents.get(local)) is None:
+            value = self._contents[local] = self.block.append(Value("get", local.bits, [], local))
+        return value
 
     def set(self, local: Local, value: Value) -> None:
         self._contents[local] = value
-        self.emit("set", 0, [value], local)
+        self.block.append(Value("set", 0, [value], local))
 
     def jump(self, target: Block) -> None:
         """Ends the current block. What follows is unreachable until `move_to`."""

@@ -193,12 +193,11 @@ class Function:
 
         if not replacements:
             return
-        for value in self.values():
-            for arg in value.args:
-                if arg in replacements:
-                    value.args = [final(arg) for arg in value.args]
-                    break
+        is_untouched = replacements.keys().isdisjoint
         for block in self.blocks:
+            for value in block.phis + block.body:
+                if not is_untouched(value.args):
+                    value.args = list(map(final, value.args))
             if block.condition is not None:
                 block.condition = final(block.condition)
 

@@ -41,7 +41,7 @@ def _rewrite(function: Function) -> None:
             marks.append(len(available))
             builder.block, body, block.body = block, block.body, []
             for value in body:
-                value.args = [replacements.get(arg, arg) for arg in value.args]
+                value.args = list(map(replacements.get, value.args, value.args))
                 if value.op == "trap" and value.args[0] is FALSE:
                     continue
                 builder.site = value.site
@@ -73,11 +73,9 @@ def _remove_trivial_phis(function: Function) -> bool:
         changed = False
         for block in function.blocks:
             for phi in block.phis:
-                distinct = set()
-                for arg in phi.args:
-                    while arg in replacements:
-                        arg = replacements[arg]
-                    distinct.add(arg)
+                distinct = set(phi.args)
+                while not replacements.keys().isdisjoint(distinct):
+                    distinct = set(map(replacements.get, distinct, distinct))
                 distinct.discard(phi)
                 if len(distinct) == 1:
                     replacements[phi], changed = distinct.pop(), True

@@ -152,12 +152,14 @@ class Translation:
         """A value; a list of them for a vector; a Pointer for an address; a Block for a label."""
         bits = BITS[type_name] if type_name else 64
         match operand:
+            case syntax.Register() if operand.vector == 1:
+                word = self.builder.get(self.locals(operand)[0])
+                return resize(word, bits) if type_name and bits < word.bits else word
             case syntax.Register():
-                words = [
+                return [
                     resize(word, bits) if type_name and bits < word.bits else word
                     for word in self.words(operand)
                 ]
-                return words[0] if operand.vector == 1 else words
             case syntax.Immediate():
                 return _immediate(operand, type_name or "b64")
             case syntax.Address(base, offset, rest):
@@ -252,7 +254,7 @@ class Statement:
         return next((name for name in named if name in spaces), "generic")
 
     def has(self, *modifiers: str) -> bool:
-        return any(modifier in self.modifiers for modifier in modifiers)
+        return not set(modifiers).isdisjoint(self.modifiers)
 
     def choice(self, options: Sequence[str], default: str = "") -> str:
         """The first modifier that is one of these."""

@@ -78,10 +78,16 @@ def without_shared_base(base: Value) -> Value | None:
     return base.args[0] if base.op == "add" and base.args[1] is SHARED_BASE else None
 
 
-def _align_phis(function: Function) -> None:
+def _align_phis(function: Function, addresses: list[Value]) -> None:
     """Finds the low zeros that hold around loops, by assuming them all and retreating."""
-    phis = [phi for block in function.blocks for phi in block.phis if phi.bits >= 32]
-    derived = [value for value in function.values() if OPERATIONS[value.op].pure]
+    sources = set(addresses)
+    while addresses:
+        if (value := addresses.pop()).op == "phi" or OPERATIONS[value.op].pure:
+            addresses += set(value.args) - sources
+            sources.update(value.args)
+    values = [value for value in function.values() if value in sources]
+    phis = [value for value in values if value.op == "phi" and value.bits >= 32]
+    derived = [value for value in values if OPERATIONS[value.op].pure]
     ceilings = [value.ceiling for value in derived]
     for phi in phis:
         phi.low_zeros = _WIDEST_BYTES.bit_length() - 1
@@ -103,9 +109,10 @@ def _is_joinable(value: Value) -> bool:
 
 def join_loads(function: Function) -> None:
     """Only where the alignment is proven, and every word of the wide load was read anyway."""
-    if sum(map(_is_joinable, function.values())) < 2:
+    addresses = [value.args[0] for value in function.values() if _is_joinable(value)]
+    if len(addresses) < 2:
         return
-    _align_phis(function)
+    _align_phis(function, addresses)
     runs: dict[tuple[int, str, Value], dict[int, Value]] = {}
     epoch = 0
     for block in function.blocks:

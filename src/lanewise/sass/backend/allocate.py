@@ -7,47 +7,53 @@ the file. Copies remain only where that failed.
 from __future__ import annotations
 
 from bisect import bisect_left
+from functools import cache
+from operator import itemgetter
 
 from lanewise.sass.backend.intervals import COPY_IN, READ, Intervals, Span
 from lanewise.sass.backend.machine import COPY, Code, Op, Reg, Vector, copy
 from lanewise.sass.backend.spill import choose_victims, spill
 from lanewise.sass.backend.target import HIDDEN_REGISTERS, Refusal
 
-_PREDICATES = 7
+_PREDICATES, _WIDEST_ALIGNMENT = 7, 8
 _TO_OCCUPIED = b"\1"
-
-
-def _start(span: Span) -> int:
-    return span.start
+_START = itemgetter(0)
 
 
 class _Bundle:
     __slots__ = ("lanes", "members")
 
-    def __init__(self, size: int) -> None:
-        self.lanes: list[list[Span]] = [[] for _ in range(size)]  # sorted, and disjoint
-        self.members: list[Reg] = []
+    def __init__(self, members: Vector, lanes: list[list[Span]]) -> None:
+        self.lanes, self.members = lanes, list(members)  # each lane is sorted, and disjoint
 
 
-def _overlapping(spans: list[Span], span: Span) -> range:
-    last = first = bisect_left(spans, span.end, key=_start)
-    while first and spans[first - 1].end > span.start:
-        first -= 1
-    return range(first, last)
+@cache
+def _alignment(count: int) -> int:
+    return min(1 << (count - 1).bit_length(), _WIDEST_ALIGNMENT)
 
 
-def _agree(a: list[Span], b: list[Span]) -> bool:
-    few, many = (a, b) if len(a) < len(b) else (b, a)
-    return all(many[at].value is span.value for span in few for at in _overlapping(many, span))
+def _agree(few: list[Span], many: list[Span]) -> bool:
+    if len(few) > len(many):
+        few, many = many, few
+    for start, end, value in few:
+        at = bisect_left(many, end, key=_START) - 1
+        while at >= 0 and many[at][1] > start:
+            if many[at][2] is not value:
+                return False
+            at -= 1
+    return True
 
 
-def _union(a: list[Span], b: list[Span]) -> list[Span]:
-    few, many = (a, b) if len(a) < len(b) else (b, a)
-    for span in few:
-        if met := _overlapping(many, span):
-            start, end = min(span.start, many[met[0]].start), max(span.end, many[met[-1]].end)
-            span = Span(start, end, span.value)
-        many[met.start : met.stop] = [span]
+def _union(few: list[Span], many: list[Span]) -> list[Span]:
+    if len(few) > len(many):
+        few, many = many, few
+    for start, end, value in few:
+        first = last = bisect_left(many, end, key=_START)
+        while first and many[first - 1][1] > start:
+            first -= 1
+        if first < last:
+            start, end = min(start, many[first][0]), max(end, many[last - 1][1])
+        many[first:last] = [(start, end, value)]
     return many
 
 
@@ -56,78 +62,94 @@ class _Attempt:
         self.intervals, self.file = intervals, file
         self.places: dict[Reg, tuple[_Bundle, int]] = {}
         self.gathered: list[tuple[Op, int, Vector]] = []  # operands that get registers of their own
+        places, spans = self.places, intervals.spans
         for _, _, op in intervals.ops:
             for vector in op.defs:
-                if vector[0].file == file and vector[0] not in self.places:
-                    self._bundle(vector, [list(intervals.spans[reg]) for reg in vector])
+                if (reg := vector[0]).file != file or reg in places:
+                    continue
+                if len(vector) > 1:
+                    self._bundle(vector, [spans[reg].copy() for reg in vector])
+                else:
+                    places[reg] = _Bundle(vector, [spans[reg].copy()]), 0
 
     def _bundle(self, vector: Vector, lanes: list[list[Span]]) -> None:
-        bundle = _Bundle(0)
-        bundle.lanes, bundle.members = lanes, list(vector)
-        self.places.update((reg, (bundle, lane)) for lane, reg in enumerate(vector))
+        bundle = _Bundle(vector, lanes)
+        self.places.update([(reg, (bundle, lane)) for lane, reg in enumerate(vector)])
 
     def join(self, a: Reg, b: Reg) -> None:
         """Makes them one register, if nothing in their bundles then collides."""
-        if a not in self.places or b not in self.places:
+        places = self.places
+        if b not in places:
             return
-        (big, at), (small, lane) = self.places[a], self.places[b]
-        if (len(big.lanes), len(big.members)) < (len(small.lanes), len(small.members)):
+        (big, at), (small, lane) = places[a], places[b]
+        if big is small:
+            return
+        if (len(big.lanes) - len(small.lanes) or len(big.members) - len(small.members)) < 0:
             big, at, small, lane = small, lane, big, at
-        shift = at - lane
-        if big is small or shift % len(small.lanes):
+        shift, end = at - lane, at - lane + len(small.lanes)
+        if shift % _alignment(len(small.lanes)) or not 0 <= shift < end <= len(big.lanes):
             return
-        if all(_agree(big.lanes[shift + i], spans) for i, spans in enumerate(small.lanes)):
-            for i, spans in enumerate(small.lanes):
-                big.lanes[shift + i] = _union(big.lanes[shift + i], spans)
+        if all(map(_agree, small.lanes, lanes := big.lanes[shift:end])):
+            big.lanes[shift:end] = map(_union, small.lanes, lanes)
             for reg in small.members:
-                self.places[reg] = big, self.places[reg][1] + shift
+                places[reg] = big, places[reg][1] + shift
             big.members += small.members
 
     def _is_in_order(self, vector: Vector) -> bool:
         bundle, first = self.places.get(vector[0], (None, 1))
-        lanes = enumerate(vector, first)
-        return not first % len(vector) and all(self.places.get(r) == (bundle, i) for i, r in lanes)
+        wanted = [(bundle, lane) for lane in range(first, first + len(vector))]
+        return not first % _alignment(len(vector)) and list(map(self.places.get, vector)) == wanted
 
     def coalesce(self) -> None:
         """What runs most often has first choice."""
-        ops = sorted(self.intervals.ops, key=lambda item: (-item[0], item[2].text != COPY))
-        for _, position, op in ops:
-            if op.text == COPY or op.merges:
+        copies = [item for item in self.intervals.ops if item[2].text == COPY]
+        others = [item for item in self.intervals.ops if item[2].text != COPY]
+        for _, position, op in sorted(
+            copies + others * (self.file == "R"), key=_START, reverse=True
+        ):
+            if (op.text == COPY or op.merges) and op.defs[0][0].file == self.file:
                 self.join(op.defs[0][0], op.uses[-2 if op.merges else 0][0])
-            for index, vector in enumerate(op.uses) if self.file == "R" else ():
+            for index, vector in enumerate(op.uses):
                 if len(vector) > 1 and not self._is_in_order(vector):
-                    fresh = tuple(Reg() for _ in vector)
-                    start, end = position + COPY_IN, position + READ + 1
-                    self._bundle(
-                        fresh, [[Span(start, end, self.intervals.value(r))] for r in vector]
-                    )
-                    self.gathered.append((op, index, fresh))
-                    for new, old in zip(fresh, vector, strict=True):
-                        self.join(new, old)
+                    self._gather(op, index, position)
+
+    def _gather(self, op: Op, index: int, position: int) -> None:
+        vector, start, end = op.uses[index], position + COPY_IN, position + READ + 1
+        fresh = tuple([Reg() for _ in vector])
+        self._bundle(fresh, [[(start, end, self.intervals.value(reg))] for reg in vector])
+        self.gathered.append((op, index, fresh))
+        for new, old in zip(fresh, vector, strict=True):
+            self.join(new, old)
 
     def assign(self, count: int, reserved: set[int]) -> bool:
         """Wide bundles go first, since narrow ones can fill the gaps."""
-        bundles = {id(bundle): bundle for bundle, _ in self.places.values()}
+        bundles = dict.fromkeys([bundle for bundle, _ in self.places.values()])
         ordered = sorted(
-            bundles.values(), key=lambda b: (-len(b.lanes), min(lane[0].start for lane in b.lanes))
+            bundles, key=lambda b: (-len(b.lanes), min(map(_START, map(_START, b.lanes))))
         )
         size = self.intervals.size
-        occupied = [bytearray(_TO_OCCUPIED * size if n in reserved else size) for n in range(count)]
+        occupied = bytearray(size * count)  # a row of positions for each register
+        for number in reserved:
+            occupied[size * number : size * number + size] = _TO_OCCUPIED * size
         for bundle in ordered:
-            width = len(bundle.lanes)
+            width, lanes = len(bundle.lanes), enumerate(bundle.lanes)
             spans = [
-                (i, start, end) for i, lane in enumerate(bundle.lanes) for start, end, _ in lane
+                (size * i + start, size * i + end) for i, lane in lanes for start, end, _ in lane
             ]
-            for first in range(0, count - width + 1, width):
-                for lane, start, end in spans:
-                    if occupied[first + lane].find(1, start, end) >= 0:
+            first, step, column = -1, _alignment(width), occupied[spans[0][0] :: size]
+            while 0 <= (first := column.find(0, first + 1)) <= count - width:
+                if first % step:
+                    continue
+                row = size * first
+                for start, end in spans:
+                    if occupied.find(1, row + start, row + end) >= 0:
                         break
                 else:
                     break
             else:
                 return False
-            for lane, start, end in spans:
-                occupied[first + lane][start:end] = _TO_OCCUPIED * (end - start)
+            for start, end in spans:
+                occupied[row + start : row + end] = _TO_OCCUPIED * (end - start)
             for reg in bundle.members:
                 reg.number = first + self.places[reg][1]
         return True

@@ -6,7 +6,7 @@ writes at the third. Two registers that hold the same value never interfere.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections import defaultdict
 
 from lanewise.sass.backend.machine import COPY, Code, Op, Reg, live_out
 
@@ -14,74 +14,78 @@ STRIDE = 4
 COPY_IN, READ, WRITE = range(3)
 _LOOP_WEIGHT = 8.0
 
-
-class Span(NamedTuple):
-    start: int
-    end: int  # the first position after it
-    value: Reg
+Span = tuple[int, int, Reg]  # its start, the first position after it, and the value
 
 
 class Intervals:
     def __init__(self, code: Code) -> None:
-        self.spans: dict[Reg, list[Span]] = {}
-        self.weights: dict[Reg, float] = {}  # how often it is named as the kernel runs
         self.ops: list[tuple[int, int, Op]] = []  # with their loop depth and position
         self.values: dict[Reg, Reg] = {}
+        self._blocks, starts, self.size = code.blocks, [], 0
         for block in code.blocks:
             self.values.update(
-                (op.defs[0][0], op.uses[0][0]) for op in block.head if op.text == COPY
+                [(op.defs[0][0], op.uses[0][0]) for op in block.head if op.text == COPY]
             )
+            starts.append(self.size)
+            self.ops += [
+                (block.depth, self.size + STRIDE * at, op) for at, op in enumerate(block.ops())
+            ]
+            self.size = STRIDE * (len(self.ops) + len(starts))
+        # Each register's are sorted, and disjoint.
+        self.spans: dict[Reg, list[Span]] = {
+            reg: [] for _, _, op in self.ops for vector in op.defs for reg in vector
+        }
         self._carriers = set(self.values.values())
-        live, position = live_out(code), 0
-        for block in code.blocks:
-            ops, start = block.ops(), position
-            position += STRIDE * len(ops) + STRIDE
-            self.ops += ((block.depth, start + STRIDE * at, op) for at, op in enumerate(ops))
-            weight = _LOOP_WEIGHT ** min(block.depth, 6) / (16 if block.is_cold else 1)
-            self._scan(ops, start, position, dict.fromkeys(live[block], position), weight)
-        self.size = position
+        self._carriers.update([op.defs[0][0] for b in code.blocks for op in b.tail if op.defs])
+        self._ends: dict[Reg, int] = {}  # of the spans whose start is yet to be found
+        live, end = live_out(code), self.size
+        for block, start in zip(reversed(code.blocks), reversed(starts), strict=True):
+            self._cross(end, live[block])
+            self._scan(block.ops(), start)
+            end = start
+        self._cross(0, {})
         for spans in self.spans.values():
-            if len(spans) > 1:
-                _tidy(spans)
+            spans.reverse()
 
     def value(self, reg: Reg) -> Reg:
         return self.values.get(reg, reg)
 
-    def _scan(
-        self, ops: list[Op], start: int, end: int, ends: dict[Reg, int], weight: float
-    ) -> None:
-        spans, weights = self.spans, self.weights
-        for at in reversed(range(len(ops))):
-            op, position = ops[at], start + STRIDE * at
+    def weights(self) -> dict[Reg, float]:
+        """How often each register is named as the kernel runs."""
+        weights: dict[Reg, float] = defaultdict(float)
+        for block in self._blocks:
+            weight = _LOOP_WEIGHT ** min(block.depth, 6) / (16 if block.is_cold else 1)
+            for reg in [
+                reg for op in block.ops() for vector in op.defs + op.uses for reg in vector
+            ]:
+                weights[reg] += weight
+        return weights
+
+    def _cross(self, position: int, live_before: dict[Reg, None]) -> None:
+        """A span runs on into the block before, unless its register holds another value there."""
+        ends = self._ends
+        for reg in ends.keys() - live_before.keys() | self._carriers.intersection(ends):
+            end = ends.pop(reg)
+            if reg.file:
+                self.spans[reg].append((position, end, self.values.get(reg, reg)))
+        ends.update(dict.fromkeys(live_before.keys() - ends.keys(), position))
+
+    def _scan(self, ops: list[Op], start: int) -> None:
+        spans, ends, values = self.spans, self._ends, self.values
+        position = start + STRIDE * len(ops)
+        for op in reversed(ops):
+            position -= STRIDE
+            written = position + WRITE
             for vector in op.defs:
                 for reg in vector:
                     if op.text == COPY:
-                        value = self.value(op.uses[0][0])
+                        value = values.get(source := op.uses[0][0], source)
                     else:  # what a carrier gets for the next turn is not the phi of this one
                         value = Reg() if reg in self._carriers else reg
-                    written = position + WRITE
-                    spans.setdefault(reg, []).append(
-                        Span(written, ends.pop(reg, written + 1), value)
-                    )
-                    weights[reg] = weights.get(reg, 0) + weight
+                    spans[reg].append((written, ends.pop(reg, written + 1), value))
                     if op.merges:
-                        spans[reg].append(Span(position, written, self.value(op.uses[-2][0])))
+                        spans[reg].append((position, written, self.value(op.uses[-2][0])))
             for vector in op.uses:
                 for reg in vector:
-                    if reg.file:
-                        ends.setdefault(reg, position + READ + 1)
-                        weights[reg] = weights.get(reg, 0) + weight
-        for reg, last in ends.items():
-            spans.setdefault(reg, []).append(Span(start, last, self.value(reg)))
-
-
-def _tidy(spans: list[Span]) -> None:
-    spans.sort(key=lambda span: span.start)
-    joined = spans[:1]
-    for span in spans[1:]:
-        last = joined[-1]
-        if span.start == last.end and span.value is last.value:
-            joined[-1] = Span(last.start, span.end, last.value)
-        else:
-            joined.append(span)
-    spans[:] = joined
+                    if reg not in ends:
+                        ends[reg] = position + READ + 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from lanewise.ssa.ir import Site
@@ -24,7 +24,7 @@ Vector = tuple[Reg, ...]  # consecutive registers, aligned to their count
 STACK = Reg("", 1)
 
 
-class Order(Enum):
+class Order(IntEnum):
     """What an instruction may not be moved across."""
 
     FREE = auto()
@@ -81,7 +81,7 @@ def copy(target: Reg, source: Reg) -> Op:
 
 
 class Block:
-    """`head` takes the phis from their carriers, and `tail` fills the successors' carriers.
+    """`tail` fills the carriers of the successors' phis. A loop's `head` copies its own out.
 
     With two successors, the tail ends in a guarded `BRANCH` to the first.
     """
@@ -126,50 +126,47 @@ def flat(vectors: Sequence[Vector]) -> list[Reg]:
 
 def live_out(code: Code) -> dict[Block, dict[Reg, None]]:
     """What is live at the end of each block, in an order that is the same in every run."""
-    writers: dict[Reg, list[Block]] = {}
-    readers: dict[Reg, list[Block]] = {}
+    written: dict[Block, set[Reg]] = {}
+    live_in: dict[Block, dict[Reg, None]] = {}
     for block in code.blocks:
-        written: set[Reg] = set()
+        own, read = written.setdefault(block, set()), live_in.setdefault(block, {})
         for op in block.ops():
             for vector in op.uses:
                 for reg in vector:
-                    if reg.file and reg not in written:
-                        readers.setdefault(reg, []).append(block)
+                    if reg not in own:
+                        read[reg] = None
             for vector in op.defs:
-                written.update(vector)
-        for reg in written:
-            writers.setdefault(reg, []).append(block)
+                own.update(vector)
+        read.pop(STACK, None)
     live: dict[Block, dict[Reg, None]] = {block: {} for block in code.blocks}
-    for reg, waiting in readers.items():
-        homes, seen = set(writers.get(reg, ())), set()
-        while waiting:
-            if (block := waiting.pop()) not in seen:
-                seen.add(block)
-                for source in block.predecessors:
-                    live[source][reg] = None
-                    if source not in homes:
-                        waiting.append(source)
+    stale = set(code.blocks)
+    while stale:
+        for block in filter(stale.__contains__, reversed(code.blocks)):
+            stale.remove(block)
+            for successor in block.successors:
+                live[block].update(live_in[successor])
+            through, count = live[block].copy(), len(live_in[block])
+            for reg in written[block].intersection(through):
+                del through[reg]
+            live_in[block].update(through)
+            if len(live_in[block]) > count:
+                stale.update(block.predecessors)
     return live
 
 
 def remove_dead_code(code: Code) -> None:
     """Selection leaves behind each instruction whose work a fused one took over."""
-    makers: dict[Reg, list[Op]] = {}
-    waiting: list[Op] = []
-    for op in code.ops():
-        for vector in op.defs:
-            for reg in vector:
-                makers.setdefault(reg, []).append(op)
-        if op.order not in (Order.FREE, Order.READ):
-            waiting.append(op)
-    live = set(waiting)
-    while waiting:
-        for vector in waiting.pop().uses:
-            for reg in vector:
-                for maker in makers.pop(reg, ()):
-                    if maker not in live:
-                        live.add(maker)
-                        waiting.append(maker)
+    needed: set[Reg] = set()
+    dead = [op for block in reversed(code.blocks) for op in reversed(block.ops())]
+    doubts = len(dead) + 1
+    while len(dead) < doubts:  # a loop's next turn may need what seemed dead
+        doubts, doubtful, dead = len(dead), dead, []
+        for op in doubtful:
+            if op.order <= Order.READ and all(map(needed.isdisjoint, op.defs)):
+                dead.append(op)
+            else:
+                needed.update(*op.uses)
+    gone = set(dead)
     for block in code.blocks:
         for ops in (block.head, block.body, block.tail):
-            ops[:] = [op for op in ops if op in live]
+            ops[:] = [op for op in ops if op not in gone]

@@ -144,9 +144,7 @@ def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.
         ) from None
     registers = max(assembly.registers, compiled.code.least_registers)
     with stage("check_hazards"):
-        found = hazards.check_statements(
-            assembly.statements, assembly.successors, registers, assembly.nodes
-        )
+        found = hazards.check_flow(assembly.flow, registers)
     if found:
         where = f"at {found[0].user * WORD_SIZE:#x} of `{binding.kernel.name}`"
         raise UnsupportedError(f"the back end made a hazard {where}: {found[0].message}")
@@ -196,6 +194,8 @@ def compile_module(
     places, options = trace.places if trace else {}, options or Options()
     for kernel in module.functions.values():
         if kernel.is_kernel and kernel.is_defined:
+            if result.functions:
+                gc.collect(0)  # what the last kernel left, if collection is off
             try:
                 compiled = compile_kernel(module, kernel, TARGETS[sm], addresses, options)
                 result.functions.append(_assemble(compiled, places))
@@ -204,7 +204,6 @@ def compile_module(
                     raise
                 trace.refusals[kernel.name] = refusal
                 continue
-            gc.collect(0)  # what this kernel left, if collection is off
             spills[kernel.name] = compiled.code.spilled
             if (shared := compiled.binding.shared).offsets:
                 result.sections.append(

@@ -12,6 +12,8 @@ Lines are separate instructions that stay together.
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from lanewise.ssa.build import emit
 from lanewise.ssa.ir import Value, constant, given
 
@@ -46,5 +48,6 @@ def system_register(name: str, ceiling: int | None = None) -> Value:
     return value
 
 
+@lru_cache(1 << 12)
 def opcode_of(text: str) -> str:
     return text.partition(" ")[0].partition(".")[0]

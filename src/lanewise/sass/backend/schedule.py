@@ -7,9 +7,10 @@ to cost resident warps.
 
 from __future__ import annotations
 
-from bisect import insort
+from bisect import bisect_left, insort
+from collections import defaultdict
 
-from lanewise.sass.backend.machine import COPY, Block, Code, Op, Order, Reg, flat, live_out
+from lanewise.sass.backend.machine import COPY, STACK, Block, Code, Op, Order, Reg, flat, live_out
 from lanewise.sass.backend.native import opcode_of
 from lanewise.sass.backend.target import HIDDEN_REGISTERS
 
@@ -36,71 +37,68 @@ _ROOM = 4  # registers to spare, at the least, for what rises
 _UNUSABLE = HIDDEN_REGISTERS + 3  # the stack pointer, and the gaps that alignment leaves
 
 
-def _cost(op: Op) -> tuple[int, str, int]:
-    return _COSTS.get(opcode_of(op.text), _ALU)
+def _cost(text: str) -> tuple[int, str, int]:
+    return _COSTS.get(opcode_of(text), _ALU)
 
 
 def _pressure(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
     """How many registers of each file are live after each instruction of the body."""
-    live = set(live_after)
+    live = {*live_after, STACK}
     for op in reversed(block.tail):
-        live.difference_update(flat(op.defs))
-        live.update(flat(op.uses))
-    counts = {"R": 0, "P": 0}
-    for reg in live:
-        counts[reg.file] += 1
-    profile: dict[str, list[int]] = {"R": [], "P": []}
+        live.difference_update(*op.defs)
+        live.update(*op.uses)
+    predicates = [reg.file for reg in live].count("P")
+    profile = []
     for op in reversed(block.body):
-        profile["R"].append(counts["R"])
-        profile["P"].append(counts["P"])
-        for reg in flat(op.defs):
-            if reg in live:
-                live.remove(reg)
-                counts[reg.file] -= 1
-        for reg in flat(op.uses):
-            if reg not in live:
-                live.add(reg)
-                counts[reg.file] += 1
-    return {file: values[::-1] for file, values in profile.items()}
+        profile.append((len(live) - 1 - predicates, predicates))
+        for vector in op.defs:
+            predicates -= vector[0].file == "P" and vector[0] in live
+            live.difference_update(vector)
+        for vector in op.uses:
+            predicates += vector[0].file == "P" and vector[0] not in live
+            live.update(vector)
+    return {file: [counts[at] for counts in reversed(profile)] for at, file in enumerate("RP")}
 
 
-def _dependences(block: Block) -> list[list[tuple[int, int]]]:
+def _dependences(block: Block, latencies: list[int]) -> list[list[tuple[int, int]]]:
     """For each instruction, the later ones that wait for it, and for how many cycles."""
     ops = block.body
     after: list[list[tuple[int, int]]] = [[] for _ in ops]
     makers: dict[Reg, int] = {}
-    readers: dict[Reg, list[int]] = {}
     # A loop's next value is made after the last use of this one, so that they can share a register.
     phis = {op.uses[0][0]: op.defs[0][0] for op in block.head if op.text == COPY}
-    replaces = {op.uses[0][0]: phis.get(op.defs[0][0]) for op in block.tail if op.text == COPY}
+    copies = (op for op in block.tail if op.text == COPY and op.defs[0][0] in phis)
+    replaces = {op.uses[0][0]: phis[op.defs[0][0]] for op in copies}
+    readers: dict[Reg, list[int]] = {reg: [] for reg in replaces.values()}
     wall = fence = -1
     writes: list[int] = []  # since the last fence
     reads: list[int] = []
     for index, op in enumerate(ops):
         earlier = [wall]
-        for place, vector in enumerate(op.uses, 1):
-            is_guard = bool(op.guard) and place == len(op.uses)
+        for vector in op.uses:
             for reg in vector:
-                if reg in makers:
-                    cycles = _cost(ops[makers[reg]])[0]
-                    after[makers[reg]].append((index, max(cycles, _TO_GUARD * is_guard)))
-                readers.setdefault(reg, []).append(index)
-        for reg in flat(op.defs):
-            makers[reg] = index
-            if old := replaces.get(reg):
-                earlier += readers.get(old, ())
-        if op.order is Order.WALL:
-            earlier += range(wall + 1, index)
-            wall = index
-        if op.order is not Order.FREE:
+                if (maker := makers.get(reg)) is not None:
+                    is_guard = op.guard and vector is op.uses[-1]
+                    after[maker].append((index, _TO_GUARD if is_guard else latencies[maker]))
+                if reg in readers:
+                    readers[reg].append(index)
+        for vector in op.defs:
+            for reg in vector:
+                makers[reg] = index
+                if reg in replaces:
+                    earlier += readers[replaces[reg]]
+        if op.order > Order.FREE:
             earlier.append(fence)
+            if op.order is Order.WALL:
+                earlier += range(wall + 1, index)
+                wall = index
             is_crowded = op.order is Order.WRITE and len(writes) * len(reads + writes) > _MOST_PAIRS
-            if op.order in (Order.FENCE, Order.WALL) or is_crowded:
+            if op.order >= Order.FENCE or is_crowded:
                 earlier += reads + writes
                 fence, reads, writes = index, [], []
             else:
                 others = writes if op.order is Order.READ else reads + writes
-                earlier += (at for at in others if op.extent.may_overlap(ops[at].extent))
+                earlier += [at for at in others if op.extent.may_overlap(ops[at].extent)]
                 (reads if op.order is Order.READ else writes).append(index)
         for at in earlier:
             if 0 <= at != index:
@@ -112,71 +110,89 @@ class _Scheduler:
     def __init__(
         self, block: Block, live_after: dict[Reg, None], profile: dict[str, list[int]], budget: int
     ) -> None:
-        self.ops, self.profile, self.budgets = block.body, profile, {"R": budget, "P": _PREDICATES}
-        self.after = _dependences(block)
-        self.costs = [_cost(op) for op in self.ops]
-        self.sources = [list(dict.fromkeys(flat(op.uses))) for op in self.ops]
-        self.readers: dict[Reg, int] = {}  # that are yet to be placed
-        for regs in self.sources:
-            for reg in regs:
-                self.readers[reg] = self.readers.get(reg, 0) + 1
-        self.kept = {*live_after, *(reg for op in block.tail for reg in flat(op.uses))}
-        tested = block.tail[-1].uses[-1][0] if block.tail and block.tail[-1].guard else None
-        self.heights = [0] * len(self.ops)
-        self.waits = [0] * len(self.ops)
-        for index in reversed(range(len(self.ops))):
-            height = _TO_GUARD if (tested,) in self.ops[index].defs else self.costs[index][0]
+        self.ops = ops = block.body
+        self.files = [
+            (file, profile[file], most) for file, most in (("R", budget), ("P", _PREDICATES))
+        ]
+        latencies, self.units, self.pauses = zip(*[_cost(op.text) for op in ops], strict=True)
+        self.after = _dependences(block, list(latencies))
+        kept = {*live_after, STACK, *[reg for op in block.tail for reg in flat(op.uses)]}
+        # What each one adds to the live registers, if it is placed now.
+        self.growth = {file: [0] * len(ops) for file in "RP"}
+        self.sources: list[set[Reg]] = []  # those that may end here
+        self.readers: dict[Reg, list[int]] = defaultdict(list)  # that are yet to be placed
+        for index, op in enumerate(ops):
+            for vector in op.defs:
+                self.growth[vector[0].file][index] += len(vector)
+            self.sources.append(set[Reg]().union(*op.uses) - kept)
+            for reg in self.sources[-1]:
+                self.readers[reg].append(index)
+        for reg, readers in self.readers.items():
+            self.growth[reg.file][readers[0]] -= len(readers) == 1
+        tested = block.tail[-1].uses[-1] if block.tail and block.tail[-1].guard else None
+        self.depths = depths = [0] * len(ops)  # the longest path from each, negated
+        self.waits = waits = [0] * len(ops)
+        for index in reversed(range(len(ops))):
+            depth = -_TO_GUARD if tested in ops[index].defs else -latencies[index]
             for later, cycles in self.after[index]:
-                self.waits[later] += 1
-                height = max(height, cycles + self.heights[later])
-            self.heights[index] = height
+                waits[later] += 1
+                if depths[later] - cycles < depth:
+                    depth = depths[later] - cycles
+            depths[index] = depth
 
-    def growth(self, index: int) -> dict[str, int]:
-        change = {"R": 0, "P": 0}
-        for reg in flat(self.ops[index].defs):
-            change[reg.file] += 1
-        for reg in self.sources[index]:
-            change[reg.file] -= self.readers[reg] == 1 and reg not in self.kept
-        return change
-
-    def may_rise(self, index: int, first: int) -> bool:
-        return index == first or all(
-            grown <= 0 or max(self.profile[file][first:index]) + grown <= self.budgets[file]
-            for file, grown in self.growth(index).items()
-        )
+    def rises(self, index: int, first: int) -> bool:
+        """Moves it above the others, if there are registers for that."""
+        for file, profile, most in self.files:
+            grown = self.growth[file][index]
+            if grown > 0 and (
+                profile[first] + grown > most or max(profile[first:index]) + grown > most
+            ):
+                return False
+        for file, profile, _ in self.files:
+            if grown := self.growth[file][index]:
+                profile[first:index] = [value + grown for value in profile[first:index]]
+        return True
 
     def run(self) -> list[Op]:
-        count = len(self.ops)
-        ready = [index for index in range(count) if not self.waits[index]]
+        count, waits, depths, units = len(self.ops), self.waits, self.depths, self.units
+        ready = [index for index in range(count) if not waits[index]]
         earliest, placed = [0] * count, [False] * (count + 1)
-        free_at: dict[str, int] = {}
+        free_at = dict.fromkeys(units, 0)
         order: list[Op] = []
         now = first = 0
         while ready:
-            ranked = sorted(
-                (max(earliest[at], free_at.get(self.costs[at][1], 0), now), -self.heights[at], at)
-                for at in ready[:_CANDIDATES]
-                if at < first + _WINDOW
-            )
-            now, _, index = next(item for item in ranked if self.may_rise(item[2], first))
-            for file, grown in self.growth(index).items() if index > first else ():
-                if grown:
-                    values = self.profile[file]
-                    values[first:index] = [value + grown for value in values[first:index]]
+            end = min(bisect_left(ready, first + _WINDOW), _CANDIDATES)
+            ranked = [
+                (
+                    time if (time := earliest[at]) > (free := free_at[units[at]]) else free,
+                    depths[at],
+                    at,
+                )
+                for at in ready[:end]
+            ]
+            ranked.sort()
+            for now, _, index in ranked:  # noqa: B007
+                if index == first or self.rises(index, first):
+                    break
             for reg in self.sources[index]:
-                self.readers[reg] -= 1
+                (readers := self.readers[reg]).remove(index)
+                if len(readers) == 1:
+                    self.growth[reg.file][readers[0]] -= 1
             ready.remove(index)
             order.append(self.ops[index])
             placed[index] = True
             while placed[first]:
                 first += 1
             for later, cycles in self.after[index]:
-                earliest[later] = max(earliest[later], now + cycles)
-                self.waits[later] -= 1
-                if not self.waits[later]:
+                if now + cycles > earliest[later]:
+                    earliest[later] = now + cycles
+                waits[later] -= 1
+                if not waits[later]:
                     insort(ready, later)
-            free_at[self.costs[index][1]] = now + self.costs[index][2]
-            now += 1
+            for unit, free in free_at.items():
+                if free <= now:
+                    free_at[unit] = now + 1
+            free_at[units[index]] = now + self.pauses[index]
         return order
 
 

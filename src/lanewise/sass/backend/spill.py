@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from heapq import heappop, heappush
+from itertools import accumulate
 
 from lanewise.sass.backend.intervals import STRIDE, Intervals
 from lanewise.sass.backend.machine import COPY, STACK, Code, Op, Order, Reg, Vector, flat
@@ -10,19 +11,32 @@ from lanewise.sass.backend.machine import COPY, STACK, Code, Op, Order, Reg, Vec
 _CONSTANT_DISCOUNT = 0.25
 
 
+def _most_live(intervals: Intervals, file: str) -> int:
+    changes = [0] * (intervals.size + 1)
+    for reg, spans in intervals.spans.items():
+        if reg.file == file:
+            for start, end, _ in spans:
+                changes[start] += 1
+                changes[end] -= 1
+    return max(accumulate(filter(None, changes)), default=0)
+
+
 def choose_victims(intervals: Intervals, file: str, room: int, fleeting: set[Reg]) -> list[Reg]:
     """Wherever more are live than there is room for, takes those that are least used per length."""
-    events = []
+    if _most_live(intervals, file) <= room:
+        return []
+    events, weights = [], intervals.weights()
     prices: dict[Reg, tuple[float, int]] = {}
     for number, (reg, spans) in enumerate(intervals.spans.items()):
         if reg.file == file:
+            length = 0
             for start, end, _ in spans:
-                events += [(start, 1, number, reg), (end, 0, number, reg)]
-            length = sum(end - start for start, end, _ in spans)
-            weight = intervals.weights[reg] * (_CONSTANT_DISCOUNT if reg.recipe else 1)
+                events += (start, 1, number, reg), (end, 0, number, reg)
+                length += end - start
+            weight = weights[reg] * (_CONSTANT_DISCOUNT if reg.recipe else 1)
             if reg not in fleeting and length > STRIDE:
                 prices[reg] = weight / length, number
-    events.sort(key=lambda event: event[:3])
+    events.sort()
     live: set[Reg] = set()
     cheapest: list[tuple[tuple[float, int], int, Reg]] = []
     victims: dict[Reg, None] = {}
@@ -80,10 +94,10 @@ def spill(code: Code, victims: list[Reg], fleeting: set[Reg]) -> None:
     def renamed(vectors: list[Vector]) -> tuple[list[Vector], dict[Reg, Reg]]:
         fresh = {reg: Reg(reg.file) for vector in vectors for reg in vector if reg in gone}
         fleeting.update(fresh.values())
-        return [tuple(fresh.get(reg, reg) for reg in vector) for vector in vectors], fresh
+        return [tuple(map(fresh.get, vector, vector)) for vector in vectors], fresh
 
     def rewritten(op: Op) -> list[Op]:
-        if not any(reg in gone for vector in op.defs + op.uses for reg in vector):
+        if all(map(gone.isdisjoint, op.defs + op.uses)):
             return [op]
         if op.defs and (op.defs[0][0].recipe or op.defs[0][0] in homes.tests):
             return []

@@ -12,7 +12,7 @@ from lanewise.ptx import layout, syntax
 from lanewise.sass.backend.predicate import can_be_guarded, guard_value, unguarded
 from lanewise.ssa.build import TRUE, select
 from lanewise.ssa.builder import Builder
-from lanewise.ssa.graph import sort_blocks, uses
+from lanewise.ssa.graph import sort_blocks
 from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.operations import OPERATIONS
 
@@ -21,7 +21,7 @@ _LARGEST_BODY = 260
 _LARGEST_GUARDED = 60  # before unrolling
 _MOST_TURNS = 4096
 _LOADS_IN_FLIGHT = 8
-_MOST_BLOCKS = 300  # each unrolling goes over the whole kernel
+_MOST_GROWTH = 3000  # operations in a kernel, beyond a quarter more: the instruction cache is small
 _MOST_COPIES, _GUARDED_COPIES = 16, 4
 
 
@@ -38,9 +38,10 @@ def lines_kept_rolled(module: syntax.Module, kernel: syntax.Function) -> set[int
 
 
 class _Loop:
-    def __init__(self, function: Function, block: Block) -> None:
+    def __init__(self, function: Function, block: Block, users: list[Value | Block]) -> None:
         assert block.condition is not None
         self.function, self.block, self.condition = function, block, block.condition
+        self.users = users  # outside it, of what it computes
         self.repeats_if = block.successors[0] is block
         self.exit = block.successors[self.repeats_if]
         self.back = block.predecessors.index(block)
@@ -114,21 +115,19 @@ class _Loop:
 
     def _hand_out(self, versions: list[tuple[Value, dict[Value, Value]]]) -> None:
         """What is used after the loop comes from the last copy that ran."""
-        others = [block for block in self.function.blocks if block is not self.block]
         edge = self.function.split_edge(self.block, self.exit)
         first = versions[0][1]
-        used = (value for block in (edge, *others) for value in uses(block) if value in first)
-        finals = {value: first[value] for value in used}
+        finals = {arg: first[arg] for user in self.users for arg in _inputs(user) if arg in first}
         with Builder(self.function, edge):
             for guard, version in versions[1:]:
                 finals = {
                     value: select(guard, version[value], old) for value, old in finals.items()
                 }
-        for block in others:
-            for value in (*block.phis, *block.body):
-                value.args = [finals.get(arg, arg) for arg in value.args]
-            if block.condition is not None:
-                block.condition = finals.get(block.condition, block.condition)
+        for user in self.users:
+            if isinstance(user, Value):
+                user.args = [finals.get(arg, arg) for arg in user.args]
+            elif user.condition is not None:
+                user.condition = finals.get(user.condition, user.condition)
 
     def unroll(self) -> None:
         size, turns = max(len(self.block.body), 1), self.turns()
@@ -144,11 +143,28 @@ class _Loop:
             self.repeat(copies, is_guarded=True)
 
 
+def _inputs(user: Value | Block) -> list[Value]:
+    if isinstance(user, Value):
+        return user.args
+    return [] if user.condition is None else [user.condition]
+
+
 def unroll_loops(function: Function, kept_rolled: Container[int]) -> None:
-    for block in function.blocks[:_MOST_BLOCKS]:
-        is_loop = (
-            block in block.successors and len(block.successors) == len(block.predecessors) == 2
-        )
-        if is_loop and not any(v.site and v.site.line in kept_rolled for v in block.body):
-            _Loop(function, block).unroll()
+    users: dict[Block, list[Value | Block]] = {
+        block: []
+        for block in function.blocks
+        if block in block.successors and len(block.successors) == len(block.predecessors) == 2
+        if not any(value.site and value.site.line in kept_rolled for value in block.body)
+    }
+    for block in function.blocks if users else ():
+        for user in (*block.phis, *block.body, block):
+            for arg in _inputs(user):
+                if arg.block is not block and arg.block in users:
+                    users[arg.block].append(user)
+    room = _MOST_GROWTH + sum(len(block.body) for block in function.blocks) // 4
+    for block in users:  # those that use a loop's values come after it
+        size = len(block.body)
+        _Loop(function, block, list(dict.fromkeys(users[block]))).unroll()
+        if (room := room - (len(block.body) - size)) < 0:
+            break
     sort_blocks(function)

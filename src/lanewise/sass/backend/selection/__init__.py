@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from importlib import import_module
 
 from lanewise.sass.backend import machine
-from lanewise.sass.backend.machine import BRANCH, IDENTITY, Code, Op, Order, Reg, copy
+from lanewise.sass.backend.machine import BRANCH, IDENTITY, Code, Op, Order, Reg, Vector, copy
 from lanewise.sass.backend.native import COLD, SHARED_BASE
 from lanewise.sass.backend.selection.selector import RULES, Selector, Word, loading
 from lanewise.sass.backend.target import BLOCK_BASE, DESCRIPTOR, Refusal, Target
@@ -40,24 +41,29 @@ def _fill(s: Selector, carrier: Reg, word: Word) -> Op:
     return Op(loading(word), [(carrier,)], [])
 
 
-def _fresh(value: Value) -> tuple[Reg, ...]:
-    return (Reg("P"),) if value.bits == 1 else tuple(Reg() for _ in range(value.bits // 32))
+def _fresh(value: Value) -> Vector:
+    if value.bits <= 32:
+        return (Reg("P" if value.bits == 1 else "R"),)
+    return tuple([Reg() for _ in range(value.bits // 32)])
 
 
-def _select_block(s: Selector, block: Block, carriers: dict[Value, tuple[Reg, ...]]) -> None:
+def _select_block(
+    s: Selector, block: Block, carriers: dict[Value, Vector], is_header: bool
+) -> None:
     for phi in block.phis:
-        regs = s.results[phi] = _fresh(phi)
-        s.block.head += map(copy, regs, carriers[phi])
+        regs = s.results[phi] = _fresh(phi) if is_header else carriers[phi]
+        if is_header:  # its carrier is filled while this turn's value may still be needed
+            s.block.head += map(copy, regs, carriers[phi])
     for value in block.body:
         if value.op not in RULES:
             raise Refusal(value.site)
         s.site = value.site
         s.results[value] = RULES[value.op](s, value, *value.args) or ()
+    fill = partial(_fill, s)
     for successor in block.successors:
         index = successor.predecessors.index(block)
         for phi in successor.phis:
-            pairs = zip(carriers[phi], s.words(phi.args[index]), strict=True)
-            s.block.tail += [_fill(s, carrier, word) for carrier, word in pairs]
+            s.block.tail += map(fill, carriers[phi], s.words(phi.args[index]))
     if block.condition is not None:
         branch = Op(BRANCH, [], [], Order.WALL)
         s.put_guard(branch, s.word(block.condition))
@@ -81,7 +87,7 @@ def select_instructions(function: Function, target: Target) -> Code:
             outer = nests[block][0]
             (preheader,) = (blocks[b] for b in outer.header.predecessors if b not in outer.members)
         s.move_to(made, preheader)
-        _select_block(s, block, carriers)
+        _select_block(s, block, carriers, block in forest.headed_by)
     s.code.blocks = list(blocks.values())
     if s.use_counts[SHARED_BASE]:
         s.code.prologue.insert(0, f"S2UR UR{BLOCK_BASE - 1}, SR_CgaCtaId")

@@ -22,6 +22,7 @@ from lanewise.ssa.ir import Value
 from lanewise.ssa.meanings.formats import F32
 
 _SIGN = 1 << 31
+_SIGNS = ("fneg", "fabs", "canonical_nan")
 _COMMUTATIVE = ("FADD", "FMUL", "FFMA", "FMNMX", "DADD", "DMUL", "DFMA")
 _GIVES_CANONICAL_NAN = ("FADD", "FMUL", "FFMA", "FMNMX", "FRND", "MUFU")
 _PLACES = re.compile(r"\{(\w)\}")
@@ -34,7 +35,7 @@ _OPPOSITES |= {opposite: relation for relation, opposite in _OPPOSITES.items()}
 def _signs(value: Value) -> tuple[Value, bool, bool]:
     """The value under any signs, whether it is negated, and whether it is first made absolute."""
     negated = absolute = False
-    while value.op in ("fneg", "fabs", "canonical_nan"):
+    while value.op in _SIGNS:
         negated ^= value.op == "fneg" and not absolute
         absolute |= value.op == "fabs"
         value = value.args[0]
@@ -64,9 +65,34 @@ def _pattern(text: str) -> tuple[str, list[str]]:
     return pattern, [letter for letter in _PLACES.findall(text) if letter != "d"]
 
 
+@cache
+def _with_registers(text: str) -> str:
+    pattern, letters = _pattern(text)
+    return _result_last(pattern.format(*["{}"] * len(letters)))
+
+
+def _result_last(shown: str) -> str:
+    """Where there are several instructions, the last one names the result."""
+    numbers = iter([*range(1, shown.count("{}")), 0])
+    return re.sub(r"\{\}", lambda _: f"{{{next(numbers)}}}", shown) if "\n" in shown else shown
+
+
+def _plain_registers(s: Selector, args: Sequence[Value]) -> list[Vector]:
+    """The usual case, with nothing to choose: each argument is one register, and has no sign."""
+    found: list[Vector] = []
+    for arg in args:
+        word = s.words(arg)[0]
+        if arg.bits != 32 or arg.op in _SIGNS or not isinstance(word, Reg):
+            return []
+        found.append((word,))
+    return found
+
+
 def from_text(s: Selector, text: str, bits: int, args: Sequence[Value], order: Order) -> Op:
     """See `native.py`. Arguments beyond the letters are read, though not shown."""
     pattern, letters = _pattern(text)
+    if bits == 32 and len(args) == len(letters) and (plain := _plain_registers(s, args)):
+        return s.append(Op(_with_registers(text), [(Reg(),)], plain, order))
     if opcode_of(text) in _COMMUTATIVE and len(args) > 1 and not _is_in_registers(s, args[0]):
         args = [args[1], args[0], *args[2:]]
     operands, may_bend = [], True
@@ -82,9 +108,7 @@ def from_text(s: Selector, text: str, bits: int, args: Sequence[Value], order: O
         may_bend &= bool(operand.regs) or "RZ" in operand.text
         operands.append(operand)
     shown = pattern.format(*(operand.text for operand in operands))
-    if bits and "\n" in text:  # the result is named last
-        numbers = iter([*range(1, shown.count("{}")), 0])
-        shown = re.sub(r"\{\}", lambda _: f"{{{next(numbers)}}}", shown)
+    shown = _result_last(shown) if bits else shown
     result: Vector = (Reg("P"),) if bits == 1 else tuple(Reg() for _ in range(bits // 32))
     used = [operand.regs for operand in operands if operand.regs]
     return s.append(Op(shown, [result] if bits else [], used, order))

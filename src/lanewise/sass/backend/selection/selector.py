@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from lanewise.sass.backend.machine import IDENTITY, STACK, Block, Code, Op, Order, Reg, Vector
 from lanewise.sass.backend.native import SHARED_BASE, STACK_POINTER
@@ -50,6 +50,7 @@ class Operand(NamedTuple):
     regs: Vector = ()
 
 
+_ZERO = Operand("RZ")
 Part = str | Reg | Operand  # of an instruction
 Rule = Callable[..., Words | None]  # takes the selector, the value and its arguments
 _Rule = TypeVar("_Rule", bound=Rule)
@@ -75,7 +76,7 @@ def is_register(word: Word) -> bool:
 
 
 def decorated(operand: Operand, before: str, after: str = "") -> Operand:
-    return Operand(before + operand.text + after, operand.regs)
+    return Operand(before + operand.text + after, operand.regs) if before or after else operand
 
 
 def loading(word: Word) -> str:
@@ -108,7 +109,7 @@ class Selector:
         if (known := self.results.get(value)) is not None:
             return known
         if value.op == "const":
-            return tuple(value.attr >> shift & WORD for shift in range(0, value.bits, 32))
+            return tuple([value.attr >> shift & WORD for shift in range(0, value.bits, 32)])
         if value.op == "bank":
             number, offset = value.attr
             return tuple(Bank(number, offset + at) for at in range(0, value.bits // 8, 4))
@@ -147,7 +148,7 @@ class Selector:
         return self.append(Op(f"{name} {', '.join(texts)}", list(defs), used, order))
 
     def append(self, op: Op) -> Op:
-        if op.order is not Order.FREE and self.guard != 1:
+        if self.guard != 1 and op.order is not Order.FREE:
             self.put_guard(op, self.guard)
         op.site = self.site
         self.block.body.append(op)
@@ -181,10 +182,14 @@ class Selector:
 
     def register(self, *words: Word) -> Operand:
         """Consecutive registers that hold these words."""
-        if len(words) <= 2 and all(word == 0 for word in words):
-            return Operand("RZ")
-        if len(words) <= 2 and not any(isinstance(word, Reg) for word in words):
-            return Operand("{}", self._loaded(words))
+        if len(words) <= 2:
+            first, last = words[0], words[-1]
+            if isinstance(first, Reg) and isinstance(last, Reg):
+                return Operand("{}", cast(Vector, words))
+            if first == last == 0:
+                return _ZERO
+            if not isinstance(first, Reg) and not isinstance(last, Reg):
+                return Operand("{}", self._loaded(words))
         return Operand("{}", self.own_registers(words))
 
     def own_registers(self, words: Sequence[Word], file: str = "R") -> Vector:
@@ -232,7 +237,7 @@ class Selector:
     def flexible(self, *words: Word, is_float: bool = False) -> Operand:
         """For the one operand of an instruction that need not be a register."""
         first, last = words[0], words[-1]
-        if all(word == 0 for word in words) or any(isinstance(word, Reg) for word in words):
+        if isinstance(first, Reg) or isinstance(last, Reg) or first == last == 0 or len(words) > 2:
             return self.register(*words)
         if isinstance(first, Uniform) and len(words) == 1:
             return Operand(str(first))

@@ -1,0 +1,234 @@
+"""Follows the instructions of variable latency along every path, until something waits for them.
+
+Such an instruction starts two transfers: the reading of its sources and the writing of its results.
+A set of transfers is an int with a bit for each, so a step costs the same however many are under
+way, and paths join by `or`.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable
+from operator import or_
+from typing import NamedTuple
+
+from lanewise.sass import timing
+from lanewise.sass.dependences import Node, excludes, guard_mask
+from lanewise.sass.registers import PREDICATES, members
+from lanewise.sass.words import SCOREBOARDS, Control
+
+WARPGROUP_BOARD = 1 << SCOREBOARDS  # stands for gsb0, which WARPGROUP.DEPBAR waits for
+_BOARDS = range(SCOREBOARDS + 1)
+_BOARDS_IN = [
+    [board for board in _BOARDS if mask >> board & 1] for mask in range(1 << len(_BOARDS))
+]
+
+# A state is a list. First, for each board, the transfers that a wait for it would end. Where paths
+# join, these are the other transfers instead, so that every entry joins by `or`.
+_PENDING = len(_BOARDS)  # all that are under way. The other sets may also hold some that have ended
+_UNGUARDED = _PENDING + 1  # those whose guard has been overwritten
+_COUNTED = _PENDING + 2  # those whose boards have since been taken 0 times, then at most once...
+_WRITTEN, _READ = -2, -1  # at least the registers that the transfers write, and read
+
+
+class Transfer(NamedTuple):
+    source: int  # the instruction's index
+    is_write: bool
+
+
+# Told of an instruction, what it collides with, the boards that would end that, and the registers.
+Collision = Callable[[int, Transfer, int, int], None]
+
+
+def _counted_wait(node: Node) -> tuple[int, int] | None:
+    """Of `DEPBAR.LE`: the board, and how many may still hold it."""
+    if node.instruction.opcode != "DEPBAR" or not node.instruction.has("LE"):
+        return None
+    board, allowed = node.instruction.operands[:2]
+    return int(board.values[0]), int(allowed.values[0])
+
+
+def _named_boards(node: Node) -> int:
+    """What a `DEPBAR` waits for in full."""
+    if node.instruction.opcode == "WARPGROUP":
+        return WARPGROUP_BOARD * node.instruction.has("DEPBAR")
+    names = "".join(operand.suffix for operand in node.instruction.operands)
+    return sum(1 << int(digit) for digit in set(names) if digit.isdigit())
+
+
+def _inverted(state: list[int]) -> list[int]:
+    """Between its form where paths join and its other form. What has ended is dropped."""
+    pending = state[_PENDING]
+    kept = [each & pending for each in state[:_WRITTEN]]
+    return [each ^ pending for each in kept[:_PENDING]] + kept[_PENDING:] + state[_WRITTEN:]
+
+
+class Traffic:
+    """The transfers of a function. It can be traced under any control fields."""
+
+    def __init__(self, nodes: list[Node], successors: list[list[int]]) -> None:
+        self._nodes, self._successors = nodes, successors
+        self._transfers: list[Transfer] = []
+        self._numbers: dict[int, int] = {}  # of each instruction's read. Its write is the next
+        # Sets of transfers: by a register's place, by a mask of registers, by a unit or a queue.
+        self._writers: dict[int, int] = defaultdict(int)
+        self._readers: dict[int, int] = defaultdict(int)
+        self._guarded: dict[int, int] = defaultdict(int)
+        self._reading: dict[int, int] = defaultdict(int)
+        self._in_order: dict[object, int] = defaultdict(int)
+        self._waits: set[int] = set()  # instructions that wait by their very meaning
+        for index, node in enumerate(nodes):
+            if node.kind.unit.is_variable:
+                self._register(index, node)
+            elif node.instruction.opcode in ("DEPBAR", "WARPGROUP", "CALL", "RET"):
+                self._waits.add(index)
+        counts = filter(None, (_counted_wait(nodes[index]) for index in self._waits))
+        self._counts = max((allowed for _, allowed in counts), default=0)
+        arrivals = [0] * len(nodes)
+        for onward, following in enumerate(successors, 1):
+            for place in following:
+                arrivals[place] += 1 if following == [onward] else 2
+        self._starts = [index for index, count in enumerate(arrivals) if count != 1 or not index]
+
+    def _register(self, index: int, node: Node) -> None:
+        number = self._numbers[index] = len(self._transfers)
+        self._transfers += Transfer(index, False), Transfer(index, True)
+        read, write, unit = 1 << number, 2 << number, node.kind.unit
+        for place in members(node.writes):
+            self._writers[place] |= write
+        for place in members(late := node.reads & node.kind.late):
+            self._readers[place] |= read
+        self._reading[late] |= read
+        if guard := guard_mask(node):
+            self._guarded[guard.bit_length() - 1] |= read | write
+        if unit.read_queue:
+            self._in_order[unit.read_queue] |= read
+        if unit.is_ordered:
+            self._in_order[unit] |= write
+
+    def trace(self, controls: list[Control], collide: Collision) -> None:
+        """`collide` may add a wait to `controls`. Either way, it ends what was under way."""
+        self._controls, self._collide = controls, collide
+        nodes, successors, waits = self._nodes, self._successors, self._waits
+        states = {start: [0] * (_COUNTED + self._counts + 2) for start in self._starts}
+        waiting, queued = list(states), set(states)
+        while waiting:
+            index = heapq.heappop(waiting)
+            queued.remove(index)
+            state = self._state = _inverted(states[index])
+            self._arrived = state[_PENDING]
+            while True:
+                _, kind, reads, writes, _ = nodes[index]
+                if state[_PENDING]:
+                    if boards := controls[index].wait:
+                        self._wait(boards)
+                    if index in waits:
+                        self._wait_by_meaning(index)
+                    if (reads | writes) & state[_WRITTEN] or writes & state[_READ]:
+                        self._meet(index, reads | writes)
+                if writes & PREDICATES:
+                    for place in members(writes & PREDICATES):
+                        state[_UNGUARDED] |= self._guarded[place] & state[_PENDING]
+                if kind.unit.is_variable:
+                    self._issue(index)
+                if index + 1 in states or successors[index] != [index + 1]:
+                    break
+                index += 1
+            state = _inverted(state)
+            for place in successors[index]:
+                old, states[place] = states[place], list(map(or_, states[place], state))
+                if states[place][:_WRITTEN] != old[:_WRITTEN] and place not in queued:
+                    queued.add(place)
+                    heapq.heappush(waiting, place)
+
+    def _wait(self, boards: int) -> None:
+        state = self._state
+        for board in _BOARDS_IN[boards]:
+            state[_PENDING] ^= state[_PENDING] & state[board]
+
+    def _wait_by_meaning(self, index: int) -> None:
+        node, state = self._nodes[index], self._state
+        if node.instruction.has("ABS"):  # the code that it goes to may read any register
+            self._meet(index, state[_WRITTEN])
+        elif node.instruction.opcode in ("DEPBAR", "WARPGROUP"):
+            self._wait(_named_boards(node))
+        if counted := _counted_wait(node):
+            board, allowed = counted
+            state[_PENDING] &= ~state[board] | (state[_COUNTED + allowed - 1] if allowed else 0)
+
+    def _meet(self, index: int, used: int) -> None:
+        """Reports the transfers that the instruction would disturb, or whose results it uses."""
+        node, state = self._nodes[index], self._state
+        met = self._among(_WRITTEN, used, self._writers)
+        if node.writes & state[_READ]:
+            in_order = self._in_order[node.kind.unit.read_queue]
+            reading = self._among(_READ, node.writes, self._readers)
+            met |= reading ^ reading & in_order
+        for number in members(met):  # waiting for the latest may cover the earlier ones
+            if state[_PENDING] & (bit := 1 << number) and (
+                clash := self._clash(node, number, used)
+            ):
+                boards = sum([1 << board for board in _BOARDS if state[board] & bit])
+                state[_PENDING] ^= bit
+                self._collide(index, self._transfers[number], boards, clash)
+                self._wait(self._controls[index].wait)
+
+    def _among(self, side: int, registers: int, transfers: dict[int, int]) -> int:
+        state, met = self._state, 0
+        for place in members(registers & state[side]):
+            if found := transfers[place] & state[_PENDING]:
+                met |= found
+            else:
+                state[side] ^= 1 << place
+        return met
+
+    def _clash(self, node: Node, number: int, used: int) -> int:
+        source, is_write = self._transfers[number]
+        other, state, unit = self._nodes[source], self._state, node.kind.unit
+        guards = other.instruction.guard, node.instruction.guard
+        if guards[0] and excludes(*guards) and not state[_UNGUARDED] >> number & 1:
+            return 0
+        if not is_write:
+            return other.reads & other.kind.late & node.writes
+        clash = other.writes & used
+        if other.instruction.opcode == "ATOM" and not state[_PENDING] >> number - 1 & 1:
+            clash &= ~PREDICATES  # it answers that as soon as it has the address
+        is_overwrite = not clash & node.reads or unit is timing.WARPGROUP
+        return 0 if is_overwrite and unit is other.kind.unit and unit.is_ordered else clash
+
+    def _issue(self, index: int) -> None:
+        node, control, state = self._nodes[index], self._controls[index], self._state
+        unit, late, number = node.kind.unit, node.reads & node.kind.late, self._numbers[index]
+        on_write = 0 if control.write is None else 1 << control.write
+        on_write = WARPGROUP_BOARD if unit is timing.WARPGROUP else on_write
+        on_read = on_write | control.held
+        read, write = bool(late) << number, bool(node.writes) << number + 1
+        new = read | write
+        if self._arrived & new:  # from a loop's last turn
+            state[:_COUNTED] = [each ^ each & new for each in state[:_COUNTED]]
+        pending = state[_PENDING]
+        if self._counts:
+            self._count(on_read, new)
+        queue = self._in_order[unit.read_queue] & pending
+        if late and queue and not node.instruction.guard:  # it stands for those that read no more
+            for registers in {late, *[group.mask & late for group in node.groups]}:
+                pending ^= self._reading.get(registers, 0) & queue
+        if node.writes & PREDICATES and guard_mask(node) & node.writes:
+            state[_UNGUARDED] |= new
+        state[_PENDING] = pending | new
+        state[_WRITTEN] |= node.writes
+        state[_READ] |= late
+        for board in _BOARDS_IN[on_read]:
+            state[board] |= read | queue
+        for board in _BOARDS_IN[on_write]:
+            state[board] |= write | self._in_order[unit] & pending
+
+    def _count(self, boards: int, new: int) -> None:
+        state, others = self._state, -1
+        for board in _BOARDS_IN[boards]:
+            others &= ~state[board]
+        counted = state[_COUNTED:_WRITTEN]
+        state[_COUNTED:_WRITTEN] = [
+            most & others | fewer | new for most, fewer in zip(counted, [0, *counted], strict=False)
+        ]
