@@ -9,8 +9,9 @@ from typing import NamedTuple
 from lanewise.cpu import runtime, target
 from lanewise.cpu.bounds import Bounds, Indexed, Use
 from lanewise.cpu.outline import outlined
+from lanewise.cpu.records import Pointers, Records
 from lanewise.cpu.shapes import Level, Shape
-from lanewise.cpu.text import literal, vector_type
+from lanewise.cpu.text import Writer, literal, vector_type
 from lanewise.cpu.values import Values
 from lanewise.ssa.ir import Value
 
@@ -27,12 +28,18 @@ class Rows(NamedTuple):
     pointers: list[str]  # to each run's lowest byte
     offsets: tuple[int, ...]
 
+    def lanes(self, writer: Writer) -> Pointers:
+        row, low = len(self.offsets), min(self.offsets)
+        return lambda lane: writer.offset(
+            self.pointers[lane // row % len(self.pointers)], self.offsets[lane % row] - low
+        )
+
 
 def _regular_offsets(use: Use, shape: Shape) -> tuple[int, ...]:
     """The offsets within a row, if they are known and all aligned alike."""
     offsets = shape.offsets
     fits = offsets and max(offsets) - min(offsets) < _LONGEST_SPAN
-    return offsets if fits and not any((o - offsets[0]) % use.size for o in offsets) else ()
+    return offsets if fits and not any((o - offsets[0]) % use.unit for o in offsets) else ()
 
 
 def _tiles(use: Use, offsets: tuple[int, ...]) -> bool:
@@ -102,7 +109,7 @@ class Accesses:
             self._compactly(use, partial(self._regular, use, by_rows, slowly), is_short=True)
         elif offsets and has_all_rows and mask == self._masks.full:
             self.kinds.append((value, "strided"))
-            singly = partial(self._store_singly, use, vectors)
+            singly = partial(self._store_records, use, vectors)
             self._compactly(use, partial(self._regular, use, singly, slowly))
         else:
             self.kinds.append((value, "scattered"))
@@ -132,7 +139,7 @@ class Accesses:
         rows = Rows([bounds.host(use.space, start) for start in starts], shape.offsets)
         if bounds.is_proven(use):
             return fast(rows)
-        aligned = 1 << shape.align >= use.size and low % use.size == 0
+        aligned = 1 << shape.align >= use.unit and low % use.unit == 0
         outside = [bounds.is_outside(use, at, high - low + use.size, aligned) for at in starts]
         failed = bounds.any_of([*bounds.may_wrap(shape), *outside])
         return self._choose(use, failed, partial(slowly, None), partial(fast, rows), rare=True)
@@ -211,78 +218,80 @@ class Accesses:
             arms.append(f"[{writer.let(f'load i{use.bits}, ptr {pointer}')}, %{writer.label}]")
         return writer.let(f"phi i{use.bits} {', '.join(arms)}")
 
+    def _records(self, use: Use) -> Records:
+        return Records(self._values, use, self._volatile(use))
+
+    def _is_worth_transposing(self, use: Use) -> bool:
+        """Even where lanes are adjacent: only AVX-512 picks from two registers at will."""
+        has_words = use.size >= (16 if use.bits < 32 else 12)
+        return has_words and (use.size > 16 or not self._values.isa.has_mask_registers)
+
     def _load_rows(self, use: Use, rows: Rows) -> list[str]:
         """The whole span is in bounds, so lanes that are off can read too."""
         writer, element = self._writer, f"i{use.bits}"
         places = [(offset - min(rows.offsets)) * 8 // use.bits for offset in rows.offsets]
         span, row = max(places) + use.length, len(places)
-        dense = span <= _MOST_WASTE * row * use.length
+        if span > _MOST_WASTE * row * use.length or self._is_worth_transposing(use):
+            return self._records(use).load(rows.lanes(writer))
         elements: list[list[str]] = [[] for _ in range(use.length)]
         for pointer in rows.pointers:
-            if dense:
-                type_ = vector_type(span, element)
-                whole = writer.let(f"load {self._volatile(use)}{type_}, ptr {pointer}, align 1")
+            type_ = vector_type(span, element)
+            whole = writer.let(f"load {self._volatile(use)}{type_}, ptr {pointer}, align 1")
             for index, parts in enumerate(elements):
                 picks = [place + index for place in places]
-                if not dense:
-                    parts.append(self._load_singly(use, pointer, picks))
-                elif picks == list(range(span)):
-                    parts.append(whole)
-                else:
-                    parts.append(writer.shuffle(span, element, whole, "poison", picks))
+                is_whole = picks == list(range(span))
+                parts.append(
+                    whole if is_whole else writer.shuffle(span, element, whole, "poison", picks)
+                )
         repeats = self._values.width // row // len(rows.pointers)
         return [writer.concatenate(row, element, parts * repeats) for parts in elements]
-
-    def _load_singly(self, use: Use, pointer: str, picks: list[int]) -> str:
-        writer, element, vector = self._writer, f"i{use.bits}", "poison"
-        type_ = vector_type(len(picks), element)
-        for lane, pick in enumerate(picks):
-            place = writer.offset(pointer, pick * use.bits // 8)
-            item = writer.let(f"load {self._volatile(use)}{element}, ptr {place}")
-            vector = writer.let(f"insertelement {type_} {vector}, {element} {item}, i32 {lane}")
-        return vector
 
     def _gather(self, use: Use, mask: str, place: Indexed) -> list[str]:
         """Narrow elements are read as words, for which every space has slack at its end."""
         writer, values = self._writer, self._values
-        if values.is_hot and target.has_slow_vector_memory(values.isa) and mask == self._masks.full:
-            return self._gather_singly(use, place)
+        has_words = use.size * 8 > max(use.bits, 32)
+        if values.is_hot and (has_words or target.has_slow_vector_memory(values.isa)):
+            return self._records(use).load(self._pointers(use, self._tamed(use, place, mask)))
         type_, vectors = values.type(max(use.bits, 32)), []
         indexes = f"{values.type(place.index_bits)} {place.indexes}"
-        for index in range(use.length):
-            start = writer.offset(self._bounds.host(use.space, place.base), index * use.bits // 8)
+        for offset in range(0, use.size, max(use.bits, 32) // 8):
+            start = writer.offset(self._bounds.host(use.space, place.base), offset)
             pointers = writer.let(f"getelementptr [{place.scale} x i8], ptr {start}, {indexes}")
             operands = (
                 (vector_type(values.width, "ptr"), pointers),
                 (self._masks.flags, self._masks.to_flags(mask)),
                 (type_, "zeroinitializer"),
             )
-            vector = writer.let(writer.intrinsic("masked.gather", type_, *operands))
-            if use.bits < 32:
-                vector = writer.let(f"trunc {type_} {vector} to {values.type(use.bits)}")
-            vectors.append(vector)
-        return vectors
+            vectors.append(writer.let(writer.intrinsic("masked.gather", type_, *operands)))
+        return self._records(use).unpack(vectors)
 
-    def _gather_singly(self, use: Use, place: Indexed) -> list[str]:
-        writer, width, index = self._writer, self._values.width, f"i{place.index_bits}"
+    def _tamed(self, use: Use, place: Indexed, mask: str) -> Indexed:
+        """Points the lanes that are off at something readable."""
+        values, bits = self._values, place.index_bits
+        if mask == self._masks.full:
+            return place
+        safe = "0"  # the start of a small space, or a base that the check has seen
+        if use.space == "global" and (bits == 64 or self._bounds.is_proven(use)):
+            safe = values.spill(place.indexes, bits)(self._masks.lowest(mask))
+        safe = self._writer.splat(values.width, f"i{bits}", safe)
+        tamed = self._masks.blend(mask, values.type(bits), place.indexes, safe)
+        return place._replace(indexes=tamed)
+
+    def _pointers(self, use: Use, place: Indexed) -> Pointers:
+        writer, index = self._writer, f"i{place.index_bits}"
         if (array := writer.known.get(("spilled", place.indexes))) is None:
             # Volatile, so that each index is loaded back, which is cheaper than extracting it.
-            array = writer.known["spilled", place.indexes] = writer.storage(f"<{width} x {index}>")
-            writer.do(f"store volatile <{width} x {index}> {place.indexes}, ptr {array}")
-        start, type_ = self._bounds.host(use.space, place.base), self._values.type(use.bits)
-        vectors = ["poison"] * use.length
-        for lane in range(width):
-            own = writer.pure(
-                f"load {index}, ptr {writer.offset(array, lane * place.index_bits // 8)}"
-            )
-            pointer = writer.let(f"getelementptr [{place.scale} x i8], ptr {start}, {index} {own}")
-            for element, vector in enumerate(vectors):
-                at = writer.offset(pointer, element * use.bits // 8)
-                item = (
-                    f"i{use.bits} {writer.let(f'load {self._volatile(use)}i{use.bits}, ptr {at}')}"
-                )
-                vectors[element] = writer.let(f"insertelement {type_} {vector}, {item}, i32 {lane}")
-        return vectors
+            type_ = self._values.type(place.index_bits)
+            array = writer.known["spilled", place.indexes] = writer.storage(type_)
+            writer.do(f"store volatile {type_} {place.indexes}, ptr {array}")
+        start = self._bounds.host(use.space, place.base)
+
+        def pointer(lane: int) -> str:
+            at = writer.offset(array, lane * place.index_bits // 8)
+            own = writer.let(f"load {index}, ptr {at}")
+            return writer.let(f"getelementptr [{place.scale} x i8], ptr {start}, {index} {own}")
+
+        return pointer
 
     def _store_uniform(self, use: Use, mask: str) -> None:
         """Of lanes that write one place, any may win: here, the lowest."""
@@ -308,16 +317,20 @@ class Accesses:
         element, row = f"i{use.bits}", len(rows.offsets)
         type_, flags_type = (vector_type(row * use.length, item) for item in (element, "i1"))
         order = sorted(range(row), key=rows.offsets.__getitem__)
-        joined = writer.concatenate(width, element, vectors)
+        padded = 1 << (use.length - 1).bit_length()
+        joined = writer.concatenate(width, element, vectors + ["poison"] * (padded - use.length))
         is_costly = mask != masks.full and not self._values.isa.has_mask_registers
         # One host thread owns all but global memory, so there a store may put back what it found.
         blends = is_costly and use.space != "global"
         tests = is_costly and not blends
         for is_full in writer.either(masks.all(mask)) if tests else [mask == masks.full]:
+            if is_full and self._is_worth_transposing(use):
+                self._store_records(use, vectors, rows)
+                continue
             for position, pointer in enumerate(rows.pointers):
                 lanes = [position * row + lane for lane in order for _ in vectors]
                 picks = [lane + width * (at % use.length) for at, lane in enumerate(lanes)]
-                data = writer.shuffle(width * use.length, element, joined, "poison", picks)
+                data = writer.shuffle(width * padded, element, joined, "poison", picks)
                 flags = "" if is_full else masks.pick_flags(mask, lanes)
                 if flags and not blends:
                     operands = (type_, data), ("ptr", pointer), (flags_type, flags)
@@ -329,20 +342,13 @@ class Accesses:
                 writer.do(f"store {self._volatile(use)}{type_} {data}, ptr {pointer}, align 1")
         return []
 
-    def _store_singly(self, use: Use, vectors: list[str], rows: Rows) -> list[str]:
-        writer, low = self._writer, min(rows.offsets)
-        places = ((pointer, offset - low) for pointer in rows.pointers for offset in rows.offsets)
-        for lane, (pointer, offset) in enumerate(places):
-            for index, vector in enumerate(vectors):
-                item = writer.let(
-                    f"extractelement {self._values.type(use.bits)} {vector}, i32 {lane}"
-                )
-                at = writer.offset(pointer, offset + index * use.bits // 8)
-                writer.do(f"store {self._volatile(use)}i{use.bits} {item}, ptr {at}")
-        return []
+    def _store_records(self, use: Use, vectors: list[str], rows: Rows) -> list[str]:
+        return self._records(use).store(vectors, rows.lanes(self._writer))
 
     def _scatter(self, use: Use, vectors: list[str], mask: str, place: Indexed) -> list[str]:
         writer, values = self._writer, self._values
+        if values.is_hot and mask == self._masks.full:
+            return self._records(use).store(vectors, self._pointers(use, place))
         start = self._bounds.host(use.space, place.base)
         index_of = values.spill(place.indexes, place.index_bits)
         readers = [values.spill(vector, use.bits) for vector in vectors]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from lanewise.cpu import runtime
 from lanewise.cpu.bind import Binding
+from lanewise.cpu.indexing import as_subscript, displaced
 from lanewise.cpu.shapes import Shape
 from lanewise.cpu.values import CONTEXT, Values
 from lanewise.ssa.ir import Block, Value, signed
@@ -45,6 +46,15 @@ class Use(NamedTuple):
     def size(self) -> int:
         return self.bits * self.length // 8
 
+    @property
+    def unit(self) -> int:
+        """The alignment that it needs."""
+        return self.size if self.value.op == "atomic" else self.value.attr.unit or self.size
+
+    @property
+    def is_aligned(self) -> bool:
+        return bool(1 << self.address.low_zeros >= self.unit)
+
 
 class Indexed(NamedTuple):
     """Each lane's address is `base + scale * index`."""
@@ -54,6 +64,7 @@ class Indexed(NamedTuple):
     index_bits: int
     scale: int
     is_signed: bool
+    is_fixed: bool = False  # the base is the same throughout the launch
 
 
 def _anchors(block: Block) -> dict[Value, tuple[Value, int]]:
@@ -61,9 +72,7 @@ def _anchors(block: Block) -> dict[Value, tuple[Value, int]]:
     groups: dict[tuple[Value, int], dict[Value, int]] = {}
     for access in block.body:
         if access.op in ("load", "store") and access.attr.space == "global":
-            base, offset = access.args[0], 0
-            if base.op == "add" and base.args[1].op == "const":
-                base, offset = base.args[0], signed(base.args[1].attr, 64)
+            base, offset = displaced(access.args[0])
             if offset % access.attr.size == 0:
                 groups.setdefault((base, access.attr.size), {})[access] = offset
     return {
@@ -106,8 +115,7 @@ class Bounds:
     def is_proven(self, use: Use) -> bool:
         if use.value.attr.in_bounds or use.space not in runtime.SPACES:  # the engine's own
             return True
-        aligned = 1 << use.address.low_zeros >= use.size
-        return aligned and use.address.ceiling + use.size <= self._least(use.space)
+        return use.is_aligned and use.address.ceiling + use.size <= self._least(use.space)
 
     def _starts(self, space: str, span: int, shift: int = 0) -> str:
         """How many offsets a span can start at, in units of 2**shift."""
@@ -131,7 +139,7 @@ class Bounds:
         writer = self._writer
         if use.space == "global":
             address = writer.pure(f"sub i64 {address}, {self._values.field('window_start')}")
-        shift = 0 if aligned else use.size.bit_length() - 1
+        shift = 0 if aligned else use.unit.bit_length() - 1
         if shift:
             # Rotating turns stray low bits into a huge offset, so one comparison tests both.
             rotated = (("i64", address), ("i64", address), ("i64", str(shift)))
@@ -178,7 +186,7 @@ class Bounds:
             base = self._values.bases(step[0])
             if len(base) == 1:
                 address = self._writer.pure(f"add i64 {base[0]}, {step[1]}")
-        return self.is_outside(use, address, use.size, 1 << use.address.low_zeros >= use.size)
+        return self.is_outside(use, address, use.size, use.is_aligned)
 
     def _is_past_array(self, use: Use) -> str | None:
         """For `argument[index]`: one comparison, with a bound that is worked out once."""
@@ -215,38 +223,19 @@ class Bounds:
         values, writer = self._values, self._writer
         if use.address.bits == 32:
             return Indexed("0", values.vector(use.address), 32, 1, False)
-        shared: list[tuple[Value, int]] = []
-        own: list[tuple[Value, int]] = []
-        terms = [(use.address, 1)]
-        while terms and len(own) + len(shared) < 16:
-            term, factor = terms.pop()
-            known = term.args[1].known if term.op in ("shl", "mul") else None
-            if values.is_uniform(term):
-                shared.append((term, factor))
-            elif term.op == "add":
-                terms += [(arg, factor) for arg in term.args]
-            elif known is not None:
-                terms.append(
-                    (term.args[0], factor * (known if term.op == "mul" else 1 << known % 64))
-                )
-            else:
-                own.append((term, factor))
-        if not terms and len(own) == 1:
-            (term, scale), inner = own[0], own[0][0].args[0] if own[0][0].args else use.address
-            fits = term.op in ("sext", "zext") and 1 < inner.bits <= 32
-            if fits and 0 < scale < 2**30 and scale % use.size == 0:
-                base, index = "0", values.vector(inner)
-                for addend, factor in shared:
-                    scaled = writer.pure(
-                        f"mul i64 {values.scalar(addend)}, {signed(factor % 2**64, 64)}"
-                    )
-                    base = writer.pure(f"add i64 {base}, {scaled}")
-                if inner.bits < 32:
-                    index = writer.pure(
-                        f"{term.op} {values.type(inner.bits)} {index} to {values.type(32)}"
-                    )
-                return Indexed(base, index, 32, scale, term.op == "sext")
-        return Indexed("0", values.vector(use.address), 64, 1, False)
+        subscript = as_subscript(use.address, values.shapes)
+        if not subscript or subscript.scale % use.unit:
+            return Indexed("0", values.vector(use.address), 64, 1, False)
+        shared, extension, scale = subscript
+        base, is_fixed = "0", all(values.is_fixed(term) for term, _ in shared)
+        with values.hoisting(is_fixed):
+            for term, factor in shared:
+                scaled = writer.pure(f"mul i64 {values.scalar(term)}, {signed(factor % 2**64, 64)}")
+                base = writer.pure(f"add i64 {base}, {scaled}")
+        index, bits = values.vector(extension.args[0]), extension.args[0].bits
+        if bits < 32:
+            index = writer.pure(f"{extension.op} {values.type(bits)} {index} to {values.type(32)}")
+        return Indexed(base, index, 32, scale, extension.op == "sext", is_fixed)
 
     def with_signed_indexes(self, use: Use, place: Indexed) -> Indexed:
         """LLVM reads an index with a sign. A check keeps others below 2**31; a proof does not."""
@@ -259,10 +248,11 @@ class Bounds:
     def any_lane_outside(self, use: Use, place: Indexed, mask: str) -> str:
         values, writer, masks = self._values, self._writer, self._values.masks
         type_, element = values.type(place.index_bits), f"i{place.index_bits}"
-        flags, aligned = [], 1 << use.address.low_zeros >= use.size
+        flags, aligned = [], use.is_aligned
         if use.space == "global" and place.index_bits == 32:
-            flags, aligned = [self.is_outside(use, place.base, 1, False)], True
-            low, count = self._index_range(place)
+            with values.hoisting(place.is_fixed):
+                flags, aligned = [self.is_outside(use, place.base, 1, False)], True
+                low, count = self._index_range(place)
         else:
             low = values.field("window_start") if use.space == "global" else "0"
             count = self._starts(use.space, use.size)
@@ -278,7 +268,7 @@ class Bounds:
         )
         outside = masks.from_flags(outside)
         if not aligned:
-            stray = writer.pure(f"and {type_} {offset}, splat ({element} {use.size - 1})")
+            stray = writer.pure(f"and {type_} {offset}, splat ({element} {use.unit - 1})")
             stray = masks.from_flags(writer.let(f"icmp ne {type_} {stray}, zeroinitializer"))
             outside = masks.either(outside, stray)
         return self.any_of([*flags, masks.any(masks.both(mask, outside))])
@@ -364,6 +354,7 @@ class Bounds:
             "is_masked": is_masked,
             "element_bytes": use.bits // 8,
             "count": use.length,
+            "unit": use.unit,
             "row": len(offsets),
             "lanes_per_base": lanes_per_base,
             "lanes_per_index": lanes_per_index,

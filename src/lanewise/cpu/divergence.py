@@ -119,7 +119,8 @@ class Divergence:
     @cached_property
     def _stretched(self) -> set[Value]:
         def stretches(value: Value) -> bool:
-            return value.op in ("mul", "shl") and any(self[arg].offsets for arg in value.args)
+            scales = value.op in ("mul", "shl") and any(self[arg].offsets for arg in value.args)
+            return scales or value.op.startswith("float_to")
 
         return self._downstream(stretches)
 
@@ -132,6 +133,13 @@ class Divergence:
             v for f in self.flows for v in f.function.values() if self[v].level is Level.LANE
         ]
         return spread_to_users(varying, filter(is_source, varying))
+
+    def add(self, value: Value) -> None:
+        """Takes in a value that was made after the analysis."""
+        self._update(value, self._derive(value))
+        for found in self.from_data, self._stretched:
+            if not found.isdisjoint(value.args):
+                found.add(value)
 
     def __getitem__(self, value: Value) -> Shape:
         return self._find(value) or VARYING

@@ -18,6 +18,7 @@ from lanewise.cpu.bind import Binding
 from lanewise.cpu.divergence import Divergence, crossing_syncs, parts_for_good
 from lanewise.cpu.geometry import WARP, Geometry, lay_out
 from lanewise.cpu.interior import prove_static_bounds, specialise
+from lanewise.cpu.neighbours import join_neighbours
 from lanewise.cpu.probes.prober import Prober
 from lanewise.cpu.regions import Region, cut_regions
 from lanewise.cpu.spins import suspend_spin_loops
@@ -138,11 +139,15 @@ def _tune(function: Function, binding: Binding, general: Version) -> Plan:
         binding.tally_bytes, general = size, _analyse(function, binding.geometry)
     with stage("specialise", lambda: list(special or ())):
         special = specialise(function, binding)
+    tuned = Plan(binding, general, is_tuned=True)
     if special:
         interior, guard = (_analyse(item, binding.geometry) for item in special)
         if _keeps_step(special.function, interior):
-            return Plan(binding, general, True, interior, guard)
-    return Plan(binding, general, is_tuned=True)
+            tuned = tuned._replace(interior=interior, guard=guard)
+    for regions, shapes in filter(None, (general, tuned.interior)):
+        with stage("join_neighbours", [region.function for region in regions].copy):
+            join_neighbours(shapes)
+    return tuned
 
 
 def _forced_width() -> int | None:

@@ -146,6 +146,7 @@ class Pattern(Structure):
     space: int
     element_bytes: int
     count: int
+    unit: int  # the alignment
     first_lane: int
     end_lane: int
     is_masked: int
@@ -204,7 +205,7 @@ def access_slowly(context: Context, pattern: Pattern, site: int) -> None:
                 int32(index) if pattern.index_kind == SIGNED_INDEX else uint32(index)
             )
         host = _locate(context, pattern.space, at, size)
-        if at & size - 1:
+        if at & pattern.unit - 1:
             fail(context, Fault.MISALIGNED_ADDRESS, site)
         if not host:
             fail(context, Fault.ILLEGAL_ADDRESS, site)

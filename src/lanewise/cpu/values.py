@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from lanewise.cpu import runtime
 from lanewise.cpu.arithmetic import Arithmetic, number
@@ -17,6 +17,7 @@ from lanewise.ssa.ir import Site, Value
 from lanewise.ssa.operations import are_disjoint
 
 CONTEXT = "%context"
+_FIXED_INPUTS = ("const", "kernel_argument", "device_address")
 
 
 class Values:
@@ -43,6 +44,7 @@ class Values:
         self._bases: dict[Value, list[str]] = {}
         self._vectors: dict[Value, str | Callable[[], str]] = {}
         self._hoisted: dict[object, str] = {}
+        self._fixed: set[Value] = set()
 
     def site(self, site: Site | None, what: str) -> int:
         sites = self.writer.unit.sites
@@ -55,6 +57,15 @@ class Values:
             with self.writer.into(self.block_prologue if each_block else self.writer.prologue):
                 self._hoisted[key] = make()
         return self._hoisted[key]
+
+    def is_fixed(self, value: Value) -> bool:
+        """Whether it is the same throughout the launch, and so is computed when that starts."""
+        if value.op == "state":
+            return not value.attr.startswith("block_")
+        return value.op in _FIXED_INPUTS or value in self._fixed
+
+    def hoisting(self, is_fixed: bool) -> AbstractContextManager[None]:
+        return self.writer.into(self.writer.prologue) if is_fixed else nullcontext()
 
     @contextmanager
     def apart(self) -> Iterator[Hole]:
@@ -154,7 +165,10 @@ class Values:
         count = self.base_count(shape)
         op = "add" if value.op in ("or", "xor") and are_disjoint(*value.args) else ""
         rows = zip(*(self.bases(arg, count)[:count] for arg in value.args), strict=True)
-        self._bases[value] = [self.scalars.compute(value, list(args), op) for args in rows]
+        if all(map(self.is_fixed, value.args)):
+            self._fixed.add(value)
+        with self.hoisting(value in self._fixed):
+            self._bases[value] = [self.scalars.compute(value, list(args), op) for args in rows]
         if shape.wrap:
             self._vectors[value] = lambda: self._widen(value)
 

@@ -31,6 +31,7 @@ class Access(NamedTuple):
     count: int = 1  # type: ignore[assignment]
     volatile: bool = False  # another thread may write or read it with no barrier between
     in_bounds: bool = False  # proven, so it needs no check
+    unit: int = 0  # if it joins several accesses, the size of each, which is all the alignment
 
     @property
     def size(self) -> int:
