@@ -10,6 +10,7 @@ import os
 from lanewise.api import drivers, table
 from lanewise.api.library import DRIVER_NAME, slot_of
 from lanewise.device import watch
+from lanewise.native import system
 
 DRIVER = drivers.VIRTUAL
 
@@ -41,13 +42,17 @@ def _resolve(name: bytes) -> int:
 _resolver = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)(_resolve)
 
 
-def connect(path: bytes, slots: int, count: int, unloading: int) -> int:
-    """Called by a library when it first needs Python; gives it `address` as a C function."""
+def connect(_made_at: bytes, slots: int, count: int, unloading: int) -> int:
+    """Called by a library when it first needs Python; gives it `address` as a C function.
+
+    Libraries of earlier releases call it too, so its name and its arguments are fixed.
+    """
+    path = system.library_holding(slots)
 
     # Libraries such as Thrust open the driver by name, with no folder that would lead to ours.
     if not drivers.gpu_is_likely():
         with contextlib.suppress(OSError):
-            ctypes.CDLL(os.path.join(os.path.dirname(os.fsdecode(path)), DRIVER_NAME))
+            ctypes.CDLL(os.path.join(os.path.dirname(path), DRIVER_NAME))
 
     # In a Python program, C++ destructors call in after the interpreter has gone.
     @atexit.register
@@ -55,7 +60,7 @@ def connect(path: bytes, slots: int, count: int, unloading: int) -> int:
         from lanewise.api.unloading import replacements
 
         (ctypes.c_uint64 * count).from_address(slots)[:] = [unloading] * count
-        library = ctypes.CDLL(os.fsdecode(path))
+        library = ctypes.CDLL(path)
         for name, function in replacements().items():
             if hasattr(library, name):
                 slot_of(ctypes.c_uint64.from_buffer(library[name]).value).value = function

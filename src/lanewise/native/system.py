@@ -21,7 +21,7 @@ _libc = ctypes.CDLL("libc.so.6", use_errno=True)
 _libc.mmap.restype = _libc.mremap.restype = c_int64
 _libc.mremap.argtypes = (c_uint64, c_uint64, c_uint64, c_int, c_uint64)
 _libc.mmap.argtypes = (c_uint64, c_uint64, c_int, c_int, c_int, c_int64)
-_libc.munmap.argtypes = (c_uint64, c_uint64)
+_libc.munmap.argtypes = _libc.strnlen.argtypes = (c_uint64, c_uint64)
 _libc.mprotect.argtypes = _libc.madvise.argtypes = (c_uint64, c_uint64, c_int)
 
 
@@ -55,9 +55,20 @@ def advise(start: int, size: int, advice: int) -> None:
     _libc.madvise(start, size, advice)
 
 
+def text_length(start: int, most: int) -> int:
+    return int(_libc.strnlen(start, most))
+
+
 def variable_address(name: str) -> int:
     """Where a variable of the C library is, as the program sees it."""
     return ctypes.addressof(ctypes.c_char.in_dll(ctypes.CDLL(None), name))
+
+
+def library_holding(address: int) -> str:
+    """The name by which the loader knows it, even once the file has gone."""
+    info = (ctypes.c_char_p * 4)()
+    ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), info)
+    return os.fsdecode(info[0])
 
 
 def immortal(value: _Object) -> _Object:
