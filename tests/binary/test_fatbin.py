@@ -54,9 +54,9 @@ def test_reads_from_memory_directly_and_through_the_wrapper():
     container = ctypes.create_string_buffer(data + b"beyond")
     record = struct.pack("<IIQQ", fatbin.WRAPPER_MAGIC, 1, ctypes.addressof(container), 0)
     wrapper, text = ctypes.create_string_buffer(record), ctypes.create_string_buffer(b".version")
-    assert fatbin.bytes_at(ctypes.addressof(container)) == data
-    assert fatbin.bytes_at(ctypes.addressof(wrapper)) == data
-    assert fatbin.bytes_at(ctypes.addressof(text)) is None
+    assert fatbin.bytes_at(ctypes.addressof(container), ctypes.string_at) == data
+    assert fatbin.bytes_at(ctypes.addressof(wrapper), ctypes.string_at) == data
+    assert fatbin.bytes_at(ctypes.addressof(text), ctypes.string_at) is None
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is the yardstick")

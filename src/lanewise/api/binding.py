@@ -8,14 +8,16 @@ one struct is a ctypes view of the caller's memory.
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from lanewise.api import table
+from lanewise.api import caller, table
+from lanewise.api.guest import hidden_from_leak_checks, this_thread
 from lanewise.api.structures import ctype, is_aggregate
 from lanewise.errors import CudaError, LanewiseError, UnsupportedError
 from lanewise.native.modules import NativeFunction
@@ -39,6 +41,9 @@ def status_of(error: BaseException, where: str) -> int:
             say_once(error.detail)
         return error.code
     if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY
+    if isinstance(error, OSError) and error.errno == errno.ENOMEM:
+        say_once(f"{where}: {error.strerror}")
         return OUT_OF_MEMORY
     if isinstance(error, LanewiseError):
         say_once(f"{where}: {error}")
@@ -65,10 +70,10 @@ def _viewer(parameter: table.Parameter) -> Callable[[int], Any] | None:
     if parameter.is_array or not parameter.type.endswith("*"):
         return None
     if parameter.type == "const char*":
-        return ctypes.string_at
+        return caller.text
     if _is_output(parameter) or is_aggregate(parameter.type[:-1]):
-        viewer: Callable[[int], Any] = ctype(parameter.type[:-1]).from_address
-        return viewer
+        writes = _is_output(parameter) or not parameter.type.startswith("const ")
+        return partial(caller.view, ctype(parameter.type[:-1]), writes=writes)
     return None
 
 
@@ -91,9 +96,7 @@ def _adapt(function: table.Function, implementation: Callback) -> Callback:
     def adapted(*raw: Any) -> Any:
         arguments = list(raw)
         for index, viewer, is_optional in pointers:
-            if not (raw[index] or is_optional):
-                raise CudaError(INVALID_VALUE)
-            arguments[index] = viewer(raw[index]) if raw[index] else None
+            arguments[index] = viewer(raw[index]) if raw[index] or not is_optional else None
         cells = [arguments.pop(index - taken) for taken, index in enumerate(outputs)]
         results = implementation(*arguments)
         if not cells:
@@ -183,9 +186,9 @@ class Library:
             for index, kind in enumerate(types):
                 if kind in ("CUstream", "cudaStream_t"):
                     arguments[index] = raw[index] or STREAM_PER_THREAD
-                elif raw[index] and (field := _STREAM_FIELDS.get(kind)):
-                    config = ctype(kind[:-1])()
-                    ctypes.memmove(ctypes.byref(config), raw[index], ctypes.sizeof(config))
+                elif field := _STREAM_FIELDS.get(kind):
+                    given = caller.view(ctype(kind[:-1]), raw[index])
+                    config = type(given).from_buffer_copy(given)
                     setattr(config, field, getattr(config, field) or STREAM_PER_THREAD)
                     arguments[index] = ctypes.addressof(config)
             return plain(*arguments)
@@ -212,12 +215,13 @@ class Library:
 
         def guarded(*arguments: Any) -> Any:
             try:
+                this_thread.keep()
                 return call(*arguments) or 0
             except BaseException as error:
                 status = failed(status_of(error, function.name))
                 return status if has_status else 0
 
-        callback = prototype(function)(guarded)
+        callback = prototype(function)(hidden_from_leak_checks(guarded))
         self._kept.append(callback)
         return ctypes.cast(callback, ctypes.c_void_p).value or 0
 

@@ -42,6 +42,7 @@ NO_LIBRARY = b"lanewise: cannot load %s\nhint: use `lanewise run PROGRAM`\n"
 # Importing `_signal`, which any package may do later, would take Ctrl-C from the program.
 AFTER_STARTING = f"""
 import _signal, sys
+sys._xoptions["lanewise"] = True
 if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
 if {installation.PACKAGE_PARENT!a} not in sys.path:
@@ -60,7 +61,8 @@ except Exception as error:
 
 RTLD_NOW, RTLD_GLOBAL = 2, 0x100
 PY_FILE_INPUT = 257
-UTF8_MODE_OFFSET = 28  # in PyPreConfig
+UTF8_MODE_OFFSET, ALLOCATOR_OFFSET = 28, 36  # in PyPreConfig
+PLAIN_MALLOC = 3
 CUDART_UNLOADING = 4
 
 
@@ -79,6 +81,12 @@ class Stub(ctypes.Structure):
 @native
 def find(stub: Stub, name: int | bytes) -> int:
     return call(stub.dlsym, 0, name)
+
+
+@native
+def call_if_present(stub: Stub, name: int | bytes) -> None:
+    if function := find(stub, name):
+        call(function)
 
 
 @native
@@ -113,6 +121,8 @@ def start_python(stub: Stub) -> None:
     status, config, arguments = stack(64), stack(2048), stack(8)
     call(find(stub, b"PyPreConfig_InitIsolatedConfig"), config)
     u32[config + UTF8_MODE_OFFSET] = 1
+    if find(stub, b"__lsan_do_leak_check"):  # it cannot see the pointers in Python's own arenas
+        u32[config + ALLOCATOR_OFFSET] = PLAIN_MALLOC
     call(find(stub, b"Py_PreInitialize"), status, config)
     exit_if_failed(stub, status)
     call(find(stub, b"PyConfig_InitIsolatedConfig"), config)
@@ -120,6 +130,7 @@ def start_python(stub: Stub) -> None:
     call(find(stub, b"PyConfig_SetBytesArgv"), status, config, 1, arguments)
     call(find(stub, b"Py_InitializeFromConfig"), status, config)
     exit_if_failed(stub, status)
+    call(find(stub, b"PyConfig_Clear"), config)
     run_python(stub, AFTER_STARTING)
     call(find(stub, b"PyEval_SaveThread"))
 
@@ -141,6 +152,7 @@ def need_python(stub: Stub) -> None:
 def from_python(stub: Stub, symbol: int) -> int:
     """How a shared library fills a slot."""
     if not stub.source:
+        call_if_present(stub, b"__lsan_disable")  # Python never frees what it makes as it starts
         need_python(stub)
         held = call(find(stub, b"PyGILState_Ensure"))
         scope = run_python(stub, FIND_LANEWISE)
@@ -152,6 +164,7 @@ def from_python(stub: Stub, symbol: int) -> int:
             give_up(stub, OUT_OF_DATE, stub.path)
         stub.source = call(find(stub, b"PyLong_AsVoidPtr"), resolver)
         call(find(stub, b"PyGILState_Release"), held)
+        call_if_present(stub, b"__lsan_enable")
     return call(stub.source, symbol)
 
 

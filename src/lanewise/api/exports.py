@@ -7,7 +7,7 @@ import contextlib
 import ctypes
 import os
 
-from lanewise.api import drivers, table
+from lanewise.api import drivers, guest, table
 from lanewise.api.library import DRIVER_NAME, slot_of
 from lanewise.device import watch
 from lanewise.native import system
@@ -39,7 +39,9 @@ def _resolve(name: bytes) -> int:
     return target and watch.tool().in_front_of(name.decode(), target)
 
 
-_resolver = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)(_resolve)
+_resolver = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)(
+    guest.hidden_from_leak_checks(_resolve)
+)
 
 
 def connect(_made_at: bytes, slots: int, count: int, unloading: int) -> int:
@@ -47,6 +49,7 @@ def connect(_made_at: bytes, slots: int, count: int, unloading: int) -> int:
 
     Libraries of earlier releases call it too, so its name and its arguments are fixed.
     """
+    guest.settle_in()
     path = system.library_holding(slots)
 
     # Libraries such as Thrust open the driver by name, with no folder that would lead to ours.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from lanewise.errors import LanewiseError
 
@@ -94,16 +94,14 @@ def split(section: bytes) -> Iterator[bytes]:
         start = end
 
 
-def bytes_at(address: int) -> bytes | None:
+def bytes_at(address: int, peek: Callable[[int, int], bytes]) -> bytes | None:
     """The container at `address`, or behind the wrapper there. None if neither is there."""
-    from ctypes import string_at
-
-    if string_at(address, 4) == WRAPPER_MAGIC.to_bytes(4, "little"):
-        address = _WRAPPER.unpack(string_at(address, _WRAPPER.size))[2]
-    if not address or not is_fatbin(string_at(address, 4)):
+    if peek(address, 4) == WRAPPER_MAGIC.to_bytes(4, "little"):
+        address = _WRAPPER.unpack(peek(address, _WRAPPER.size))[2]
+    if not address or not is_fatbin(peek(address, 4)):
         return None
-    _, _, header_size, size = _CONTAINER.unpack(string_at(address, _CONTAINER.size))
-    return string_at(address, header_size + size)
+    _, _, header_size, size = _CONTAINER.unpack(peek(address, _CONTAINER.size))
+    return peek(address, header_size + size)
 
 
 def _padded(data: bytes) -> bytes:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lanewise.ptx.syntax import Module
 
 _compiling = threading.Lock()
+_loaded: dict[str, Kernel] = {}  # code is never unmapped, so a module loaded again shares it
 
 
 def load(
@@ -50,8 +51,10 @@ def load(
         host.identity(),
         tools,
     )
+    if key in _loaded:
+        return _loaded[key]
     stored = build() if os.environ.get("LANEWISE_DUMP") else cache.remember("kernels", key, build)
     image, *facts = marshal.loads(stored)
     outside = modules.addresses(runtime.__name__) | modules.addresses(blocks.__name__)
     outside |= routines or {}
-    return Kernel(loader.load(image, outside)["entry"], *facts)
+    return _loaded.setdefault(key, Kernel(loader.load(image, outside)["entry"], *facts))

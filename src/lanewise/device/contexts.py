@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-from _thread import RLock
+from _thread import RLock, get_native_id
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -59,9 +59,9 @@ attributes_of: Callable[[int], list[int]]  # a device's, in the API's numbering
 
 def initialise(attributes: Callable[[int], list[int]]) -> None:
     global attributes_of
+    require(not current.process.is_forked, status.NOT_INITIALIZED)  # the lock may be lost too
     with lock:
         attributes_of = attributes
-        require(not current.process.is_forked, status.NOT_INITIALIZED)
         if current.process.is_initialised:
             return
         hardware.device_count(), hardware.capability(), space()
@@ -137,7 +137,7 @@ class Context(Handled):
         self.fixed_limits: set[str] = set()
         self.cache_preference = 0
         self.peers: set[int] = set()  # by their serial numbers
-        self._own_streams: dict[int, Stream] = {}
+        self._own_streams: dict[tuple[int, int], Stream] = {}  # by a thread's number and its ID
         self.domain.fault = self.domain.error = self.domain.heap = 0
 
     def set_limit(self, name: str, value: int) -> None:
@@ -176,10 +176,19 @@ class Context(Handled):
     def own_stream(self) -> Stream:
         """The calling thread's per-thread default stream."""
         caller = thread()
-        if caller.number not in self._own_streams:
-            self._own_streams[caller.number] = Stream(self)
-        caller.own_stream = self._own_streams[caller.number].handle
-        return self._own_streams[caller.number]
+        if (key := (caller.number, get_native_id())) not in self._own_streams:
+            self._bury_threads()
+            self._own_streams[key] = Stream(self)
+        caller.own_stream = self._own_streams[key].handle
+        return self._own_streams[key]
+
+    def _bury_threads(self) -> None:
+        for key in list(self._own_streams):
+            try:
+                os.sched_getscheduler(key[1])
+            except ProcessLookupError:
+                if stream := self._own_streams.pop(key, None):
+                    stream.destroy()
 
     def synchronize(self) -> None:
         self.drain()

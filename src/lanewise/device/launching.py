@@ -8,8 +8,9 @@ from lanewise.cpu.abi import MOST_GRID_X, MOST_GRID_YZ, MOST_SHARES, SCALE_THREA
 from lanewise.device import current, scheduler
 from lanewise.device.handles import Tag, is_live
 from lanewise.device.queues import Domain, Operation
-from lanewise.device.ranges import machine
+from lanewise.device.ranges import host_may_read, machine
 from lanewise.native.dialect import embed, i64, libc, native, record, stack
+from lanewise.native.system import PAGE
 
 MOST_PARAMETER_BYTES = 32764
 
@@ -106,11 +107,17 @@ def has_whole_clusters(grid: Shape, cluster: Shape) -> bool:
 
 @native
 def pack_arguments(callee: Callee, arguments: int, buffer: int) -> bool:
+    if callee.parameter_count and not host_may_read(arguments, 8 * callee.parameter_count):
+        return False
+    known_page = -1
     for index in range(callee.parameter_count):
-        if not (arguments and i64[arguments + 8 * index]):
+        pair, value = callee.parameters + 16 * index, i64[arguments + 8 * index]
+        size = i64[pair + 8]
+        is_known = value & -PAGE == known_page and value + size <= known_page + PAGE
+        if not (is_known or host_may_read(value, size or 1)):
             return False
-        pair = callee.parameters + 16 * index
-        libc.memcpy(buffer + i64[pair], i64[arguments + 8 * index], i64[pair + 8])
+        known_page = value & -PAGE
+        libc.memcpy(buffer + i64[pair], value, size)
     return True
 
 

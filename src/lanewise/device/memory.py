@@ -21,7 +21,7 @@ from lanewise.device.queues import Queue
 from lanewise.device.ranges import WINDOW_BYTES, machine
 from lanewise.device.ranges import Sort as Sort
 from lanewise.device.status import ALREADY_REGISTERED, INVALID_VALUE, OUT_OF_MEMORY, require
-from lanewise.errors import CudaError, LanewiseError
+from lanewise.errors import CudaError
 from lanewise.native import system
 from lanewise.native.system import PAGE
 
@@ -68,23 +68,16 @@ def round_up(number: int, multiple: int) -> int:
 class AddressSpace:
     def __init__(self) -> None:
         self.total_bytes, self._budget = _host_memory()
-        try:
-            reserved = system.map_pages(2 * WINDOW_BYTES + GRANULE, system.NO_ACCESS)
-            self.start = round_up(reserved, GRANULE)
-            self.unshare(self.start, WINDOW_BYTES)
-        except OSError as error:
-            raise LanewiseError(
-                f"cannot reserve address space for device memory ({error.strerror}): "
-                "see `ulimit -v` and vm.overcommit_memory"
-            ) from None
+        reserved = system.map_pages(2 * WINDOW_BYTES + GRANULE, system.NO_ACCESS)
+        self.start = round_up(reserved, GRANULE)
+        self.unshare(self.start, WINDOW_BYTES)
         self._lock = RLock()
         # The first granule stays empty: the card, too, forgives a read just before an array.
         self._holes = [(self.start + GRANULE, self.start + WINDOW_BYTES)]
         self._allocations: dict[int, Allocation] = {}
         self._pending: list[tuple[Allocation, Queue, int]] = []
-        self._searched: dict[
-            tuple[int, int], int
-        ] = {}  # no lower hole suits this size and alignment
+        # For a size and an alignment, an address below which no hole suits them.
+        self._searched: dict[tuple[int, int], int] = {}
         self._freed_bytes = 0
         machine.window_start, machine.backing_offset = self.start, WINDOW_BYTES
         self._publish_high_water()

@@ -100,6 +100,8 @@ class Module(Possession):
                 function.destroy()
             for allocation in self._allocations:
                 space().free(allocation)
+            if self.library:
+                self.library.forget(self)
 
 
 class Library(Handled):
@@ -119,12 +121,17 @@ class Library(Handled):
                 self._modules[context.serial] = Module(context, self.image, self)
             return self._modules[context.serial]
 
+    def forget(self, module: Module) -> None:
+        with _lock:
+            self._modules = {key: each for key, each in self._modules.items() if each is not module}
+            for kernel in self._kernels.values():
+                kernel.functions = [each for each in kernel.functions if each.module is not module]
+
     def kernel(self, name: str) -> Kernel:
         with _lock:
             if name not in self._kernels:
-                contents = (
-                    self.image.contents
-                )  # the driver names functions too, though none launches
+                # The driver names functions too, though none launches.
+                contents = self.image.contents
                 require(name in contents.kernels + contents.visible_functions, status.NOT_FOUND)
                 self._kernels[name] = Kernel(self, name)
             return self._kernels[name]

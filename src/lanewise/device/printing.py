@@ -20,7 +20,7 @@ from lanewise.native.dialect import (
     stack,
     u8,
 )
-from lanewise.native.threads import MILLISECOND, Opaque, now
+from lanewise.native.threads import MILLISECOND, Opaque, must_have, now
 
 _HELD_BYTES = 64 << 20  # beyond this, text goes out at once
 _SETTLING_TIME = 20 * MILLISECOND
@@ -97,7 +97,7 @@ def _room(text: Text, size: int) -> int:
     if text.length + size > text.capacity:
         text.capacity = 2 * (text.length + size)
         text.start = libc.realloc(text.start, text.capacity)
-        assert text.start
+        must_have(text.start)
     return text.start + text.length
 
 

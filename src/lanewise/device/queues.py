@@ -21,7 +21,7 @@ from lanewise.native.dialect import (
     record,
     store_release,
 )
-from lanewise.native.threads import now
+from lanewise.native.threads import must_have, now
 
 NEVER = 2**63 - 1
 LIMIT_COUNT = 7
@@ -183,8 +183,7 @@ def _new_operation(payload_bytes: int) -> Operation:
 @native
 def _allocate(payload_bytes: int) -> Operation:
     memory = libc.memalign(64, _HEADER_BYTES + max(payload_bytes, _POOLED_PAYLOAD_BYTES))
-    assert memory
-    return Operation.from_address(memory)
+    return Operation.from_address(must_have(memory))
 
 
 @native

@@ -6,12 +6,11 @@ from ctypes import Structure, addressof, sizeof
 from enum import IntEnum
 
 from lanewise.cpu.abi import Machine
-from lanewise.native import system, threads
-from lanewise.native.dialect import int32, libc, native, place_address, record
+from lanewise.native import pointers, system, threads
+from lanewise.native.dialect import libc, native, place_address, record
 
 WINDOW_BYTES = 1 << 40
 MOST_RANGES = 1 << 26
-_ASYNCHRONOUSLY = 1
 
 
 class Sort(IntEnum):
@@ -95,8 +94,7 @@ def host_address(address: int) -> int:
 
 
 @native
-def classify(start: int, size: int) -> int:
-    """The Sort of some bytes, which must lie in one range. Adjacent mappings count as one."""
+def _sort_of(start: int, size: int) -> int:
     end = start + size
     if not 0 < start < end:
         return Sort.INVALID
@@ -111,8 +109,30 @@ def classify(start: int, size: int) -> int:
             sort = Sort.INVALID
         entry = following
     threads.release(place_address(index.lock))
-    if sort == Sort.PAGEABLE:
-        page = start & -system.PAGE
-        if host_address(start) != start or int32(libc.msync(page, end - page, _ASYNCHRONOUSLY)):
-            return Sort.INVALID
     return sort
+
+
+@native
+def classify_for(start: int, size: int, writes: int) -> int:
+    """The Sort of some bytes, which must lie in one range. Adjacent mappings count as one."""
+    sort = _sort_of(start, size)
+    is_bad = sort == Sort.PAGEABLE and (
+        host_address(start) != start or not pointers.is_reachable(start, size, writes)
+    )
+    return Sort.INVALID if is_bad else sort
+
+
+@native
+def classify(start: int, size: int) -> int:
+    return classify_for(start, size, False)
+
+
+@native
+def is_shared_with_host(start: int, size: int) -> bool:
+    """The host may use such memory even while a tool has protected its pages."""
+    return Sort.PAGEABLE < _sort_of(start, size) < Sort.DEVICE
+
+
+@native
+def host_may_read(start: int, size: int) -> bool:
+    return pointers.is_reachable(start, size, False) or is_shared_with_host(start, size)

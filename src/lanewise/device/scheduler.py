@@ -199,13 +199,7 @@ def _unlock(extra_workers: int) -> None:
 @native
 def _start(function: int) -> None:
     if not threads.spawn(function, 0):
-        _give_up(b"lanewise: cannot start a thread (LANEWISE_THREADS sets how many are used)")
-
-
-@native
-def _give_up(message: object) -> None:
-    libc.dprintf(2, b"%s\n", message)
-    libc._exit(1)
+        threads.give_up(b"cannot start a thread (LANEWISE_THREADS sets how many are used)")
 
 
 @native
@@ -229,7 +223,7 @@ def _take_desk() -> Desk:
     size = system.PAGE + _STACK_BYTES + system.PAGE + ARENA_BYTES
     start = libc.mmap(0, size, system.READ | system.WRITE, system.FRESH, -1, 0)
     if start == -1:
-        _give_up(b"lanewise: cannot reserve address space for a worker (see `ulimit -v`)")
+        threads.give_up(b"cannot reserve address space for a worker (see `ulimit -v`)")
     libc.mprotect(start, system.PAGE, system.NO_ACCESS)
     libc.madvise(start, size, system.NO_CORE_DUMP)
     desk = Desk.from_address(start + system.PAGE + _STACK_BYTES)

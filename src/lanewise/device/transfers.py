@@ -58,7 +58,7 @@ def _span(box: Box, side: Side) -> int:
 
 @native
 def _resolve(box: Box, side: Side) -> bool:
-    side.sort = ranges.classify(side.start, _span(box, side))
+    side.sort = ranges.classify_for(side.start, _span(box, side), side is box.to)
     side.start = ranges.host_address(side.start)
     return side.sort > (Sort.PAGEABLE if side.on_device else Sort.INVALID)
 

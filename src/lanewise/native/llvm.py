@@ -75,4 +75,7 @@ def _optimise(ir: str, target: Target, passes: Passes | None) -> Any:
         manager = binding.create_new_module_pass_manager()
         passes(manager)
     manager.run(module, builder)
+    # llvmlite would keep the passes, and all that they have gathered, for good.
+    binding.newpassmanagers.NewPassManager._dispose(manager)
+    manager.detach()
     return module

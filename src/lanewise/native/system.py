@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 from ctypes import c_int, c_int64, c_uint64
 from typing import TypeVar
@@ -14,6 +15,10 @@ FRESH = PRIVATE | ANONYMOUS | NO_RESERVE
 POPULATE = 0x8000
 DISCARD, REMOVE, HUGE_PAGES, NO_CORE_DUMP = 4, 9, 14, 16
 _MOVE_TO = 3
+_NO_ROOM = (
+    "\nhint: the virtual device reserves over 2 TiB of addresses, and uses few of them; "
+    "see `ulimit -v`, vm.overcommit_memory and vm.max_map_count"
+)
 
 _Object = TypeVar("_Object")
 
@@ -80,5 +85,5 @@ def immortal(value: _Object) -> _Object:
 def _checked(result: int) -> int:
     if result == -1:
         number = ctypes.get_errno()
-        raise OSError(number, os.strerror(number))
+        raise OSError(number, os.strerror(number) + _NO_ROOM * (number == errno.ENOMEM))
     return result

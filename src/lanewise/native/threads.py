@@ -21,7 +21,7 @@ MICROSECOND = 1000
 MILLISECOND = 1_000_000
 _SECOND = 1_000_000_000
 _MONOTONIC = 1
-_FUTEX = 202 if host.ARCHITECTURE == "x86_64" else 98
+FUTEX = 202 if host.ARCHITECTURE == "x86_64" else 98
 _FUTEX_WAIT, _FUTEX_WAKE = 128, 129
 _SET_MASK = 2
 _PAUSES_BEFORE_YIELDING = 200
@@ -68,12 +68,26 @@ def release(lock: int) -> None:
 @native
 def sleep_while(word: int, value: int) -> None:
     """Sleeps until woken, unless the 32-bit word at this address has changed. May wake early."""
-    libc.syscall(_FUTEX, word, _FUTEX_WAIT, value, 0)
+    libc.syscall(FUTEX, word, _FUTEX_WAIT, value, 0)
 
 
 @native
 def wake_all(word: int) -> None:
-    libc.syscall(_FUTEX, word, _FUTEX_WAKE, 0x7FFF_FFFF)
+    libc.syscall(FUTEX, word, _FUTEX_WAKE, 0x7FFF_FFFF)
+
+
+@native
+def give_up(message: object) -> None:
+    libc.dprintf(2, b"lanewise: %s\n", message)
+    libc._exit(1)
+
+
+@native
+def must_have(memory: int) -> int:
+    """For an allocation whose failure no caller could report."""
+    if not memory:
+        give_up(b"the host is out of memory")
+    return memory
 
 
 @native

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 
-from lanewise.api import table
+from lanewise.api import caller, table
 from lanewise.api.driver.common import name_of
 from lanewise.api.driver.graph import nodes_in
 from lanewise.device import contexts, status
@@ -42,7 +42,7 @@ def cuStreamEndCapture(handle: int, result: int) -> None:
     stream = Stream.named(handle)
     capture = _capture_of(stream)
     if result:
-        u64[result] = 0
+        caller.word(result, writes=True).value = 0
     graph = capture.end(stream)
     if result:
         u64[result] = graph.handle
@@ -85,6 +85,6 @@ def cuStreamUpdateCaptureDependencies(
 
 
 def cuThreadExchangeStreamCaptureMode(mode: int) -> None:
-    require(mode)
+    caller.check(mode, 4, writes=True)
     thread = contexts.thread()
     i32[mode], thread.capture_mode = thread.capture_mode, _mode(i32[mode])

@@ -8,7 +8,7 @@ from ctypes import c_uint64
 from functools import cache
 from typing import Any
 
-from lanewise.api import table
+from lanewise.api import caller, table
 from lanewise.device import contexts
 from lanewise.device.hardware import FILE_DESCRIPTOR
 from lanewise.device.status import INVALID_VALUE, require
@@ -30,20 +30,17 @@ def name_of(enum: str, number: int, otherwise: int = INVALID_VALUE) -> str:
 
 
 def read_array(start: int, count: int, kind: Any = c_uint64) -> list[Any]:
-    require(start or not count)
-    return list((kind * count).from_address(start)) if count else []
+    return list(caller.array(kind, count, start)) if count else []
 
 
 def write_array(start: int, values: Sequence[Any], kind: Any = c_uint64) -> None:
-    require(start or not values)
     if values:
-        (kind * len(values)).from_address(start)[:] = values
+        caller.array(kind, len(values), start, writes=True)[:] = values
 
 
 def write_text(start: int, room: int, text: str) -> None:
-    require(start and room > 0)
-    data = text.encode()[: room - 1] + b"\0"
-    ctypes.memmove(start, data, len(data))
+    require(room > 0)
+    caller.write(start, text.encode()[: room - 1] + b"\0")
 
 
 def copy_of(struct: Any) -> Any:

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from lanewise.api import caller
 from lanewise.api.driver import context
 from lanewise.api.driver.common import name_of
 from lanewise.device import status
@@ -105,7 +106,7 @@ def cuParamSetf(function: int, offset: int, value: float) -> None:
 
 def cuParamSetv(function: int, offset: int, start: int, size: int) -> None:
     require(start and size <= _MOST_ARGUMENT_BYTES)
-    _set_argument(function, offset, ctypes.string_at(start, size))
+    _set_argument(function, offset, caller.read(start, size))
 
 
 def cuLaunchGridAsync(function: int, width: int, height: int, stream: int) -> None:

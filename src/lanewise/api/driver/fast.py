@@ -26,6 +26,7 @@ from lanewise.native.dialect import (
     u32,
     uint32,
 )
+from lanewise.native.pointers import is_reachable
 
 _TO_DEVICE, _FROM_DEVICE, _FILL, _ASYNC = 1, 2, 4, 8
 _ATTRIBUTE_BYTES, _VALUE_OFFSET = 72, 8
@@ -71,7 +72,7 @@ def fronts(**names: str) -> dict[str, Callable[[int], int]]:
 @native
 def get_id(context: int, result: int) -> int:
     domain = current.healthy_domain()
-    if context or not result or domain is None:
+    if context or domain is None or not is_reachable(result, 8, True):
         return call(slow.get_id, context, result)
     i64[result] = domain.serial
     return 0
@@ -79,7 +80,7 @@ def get_id(context: int, result: int) -> int:
 
 @native
 def get_current(result: int) -> int:
-    if not (result and (context := current.context_handle())):
+    if not (is_reachable(result, 8, True) and (context := current.context_handle())):
         return call(slow.get_current, result)
     i64[result] = context
     return 0
@@ -88,7 +89,7 @@ def get_current(result: int) -> int:
 @native
 def get_device(result: int) -> int:
     domain = current.healthy_domain()
-    if not result or domain is None:
+    if domain is None or not is_reachable(result, 4, True):
         return call(slow.get_device, result)
     i32[result] = domain.device
     return 0
@@ -160,7 +161,8 @@ def launch(
 def launch_configured(config: int, function: int, arguments: int, extra: int) -> int:
     request = Request.from_address(stack(sizeof(Request)))
     _set(request.cluster, 0, 0, 0)
-    if config and not extra and _read_attributes(config, request):
+    is_plain = not extra and is_reachable(config, _COUNT_OFFSET + 4, False)
+    if is_plain and _read_attributes(config, request):
         _read(request.grid, config)
         _read(request.block, config + 12)
         request.dynamic_shared, request.arguments = u32[config + 24], arguments
@@ -174,9 +176,9 @@ def _read_attributes(config: int, request: Request) -> bool:
     """False unless all are simple."""
     first = i64[config + _ATTRIBUTES_OFFSET]
     for index in range(u32[config + _COUNT_OFFSET]):
-        if not first:
-            return False
         attribute = first + index * _ATTRIBUTE_BYTES
+        if not is_reachable(attribute, _ATTRIBUTE_BYTES, False):
+            return False
         kind, value = i32[attribute], attribute + _VALUE_OFFSET
         if kind == _CLUSTER_DIMENSION:
             _read(request.cluster, value)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from lanewise.api import caller
 from lanewise.api.driver.common import name_of, read_array, write_array
 from lanewise.api.driver.pool import set_figure
 from lanewise.device import contexts, status
@@ -104,12 +105,13 @@ def cuGraphRemoveDependencies(
 
 def _give(count: int, *columns: tuple[int, Sequence[int]]) -> None:
     """Fills the program's arrays. Without any, it is asking only how long they should be."""
-    require(count)
+    caller.check(count, 8, writes=True)
     total = len(columns[0][1])
     if any(start for start, _ in columns):
         room = u64[count]
         for start, values in columns:
             if start:
+                caller.check(start, 8 * room, writes=True)
                 write_array(start, [*values[:room], *[0] * (room - total)])
         total = min(total, room)
     u64[count] = total
@@ -191,7 +193,7 @@ def _counted(count: int) -> int:
 
 def cuUserObjectCreate(pointer: int, destructor: int, references: int, flags: int) -> int:
     name_of("CUuserObject_flags", flags)
-    require(destructor)
+    caller.check(destructor)
     return UserObject(pointer, destructor, _counted(references)).handle
 
 

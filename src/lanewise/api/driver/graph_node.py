@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
+from lanewise.api import caller
 from lanewise.api.driver.common import assign, copy_of, device_at, name_of
 from lanewise.api.driver.copy import box_of, box_task, fill_task
 from lanewise.api.driver.graph import clone_of, edge_data, nodes_in
@@ -52,7 +53,7 @@ def _fill(fill: Any, _context: int = 0) -> Task:
 
 
 def _host(parameters: Any) -> Task:
-    require(parameters.fn)
+    caller.check(parameters.fn)
     return HostCall(Callback(parameters.fn, parameters.userData))
 
 

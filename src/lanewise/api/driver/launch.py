@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Any
 
+from lanewise.api import caller
 from lanewise.api.driver import fast
 from lanewise.api.driver.common import name_of, read_array
 from lanewise.api.structures import ctype
@@ -16,7 +16,6 @@ from lanewise.device.launching import MOST_PARAMETER_BYTES, Request
 from lanewise.device.modules import function_named
 from lanewise.device.status import require
 from lanewise.errors import CudaError
-from lanewise.native.dialect import u64
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2
 _EVENTS = {
@@ -50,17 +49,17 @@ def cluster_in(attributes: Attributes) -> tuple[int, int, int]:
 
 def _packed_arguments(function: Function, extra: int) -> bytes:
     options = {}
-    while key := u64[extra]:
+    while key := caller.word(extra).value:
         require(key in (_BUFFER_POINTER, _BUFFER_SIZE))
-        options[key] = u64[extra + 8]
+        options[key] = caller.word(extra + 8).value
         extra += 16
     needed = function.signature.parameter_bytes
     if not needed:
         return b""
     require(options.get(_BUFFER_POINTER) and options.get(_BUFFER_SIZE))
-    size = u64[options[_BUFFER_SIZE]]
+    size = caller.word(options[_BUFFER_SIZE]).value
     require(0 < size <= MOST_PARAMETER_BYTES)
-    return ctypes.string_at(options[_BUFFER_POINTER], min(size, needed))
+    return caller.read(options[_BUFFER_POINTER], min(size, needed))
 
 
 def launch_task(

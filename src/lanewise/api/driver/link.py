@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 
+from lanewise.api import caller
 from lanewise.api.driver.common import name_of
 from lanewise.api.driver.module import JitOptions, image_in
 from lanewise.binary import fatbin
@@ -40,7 +41,7 @@ def cuLinkCreate(count: int, options: int, values: int) -> int:
 
 def cuLinkAddData(link: int, kind: int, data: int, size: int, name: bytes | None, *_: int) -> None:
     require(data and size)
-    Link.of(link).add(kind, ctypes.string_at(data, size), name)
+    Link.of(link).add(kind, caller.read(data, size), name)
 
 
 def cuLinkAddFile(link: int, kind: int, path: bytes, *_: int) -> None:

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Iterator
 
-from lanewise.api import table
+from lanewise.api import caller, table
 from lanewise.api.driver.common import name_of, read_array, write_array, write_text
 from lanewise.binary import fatbin
 from lanewise.device import contexts, images, status
@@ -21,12 +21,11 @@ from lanewise.native.dialect import u32, u64
 
 
 def image_at(start: int) -> bytes:
-    require(start)
-    if ctypes.string_at(start, 1) == b"\x7f":  # a cubin, since no PTX starts so
+    if caller.read(start, 1) == b"\x7f":  # a cubin, since no PTX starts so
         from lanewise.binary import elf
 
-        return ctypes.string_at(start, elf.extent(ctypes.string_at(start, elf.HEADER_BYTES)))
-    return fatbin.bytes_at(start) or ctypes.string_at(start)
+        return caller.read(start, elf.extent(caller.read(start, elf.HEADER_BYTES)))
+    return fatbin.bytes_at(start, caller.read) or caller.text(start)
 
 
 def image_in(path: bytes) -> bytes:
@@ -44,7 +43,7 @@ class JitOptions:
         names = [
             name_of("CUjit_option", each) for each in read_array(options, count, ctypes.c_int32)
         ]
-        require(values or not count)
+        caller.check(values, 8 * count)
         self._places = {name: values + 8 * index for index, name in enumerate(names)}
         self._rooms = {log: self._room(log) for log in ("INFO", "ERROR")}
 
@@ -55,7 +54,8 @@ class JitOptions:
     def _write(self, log: str, text: str) -> bool:
         if room := self._rooms[log]:
             write_text(u64[self._places[f"{log}_LOG_BUFFER"]], room, text)
-            u64[self._places[f"{log}_LOG_BUFFER_SIZE_BYTES"]] = min(len(text.encode()), room - 1)
+            size = min(len(text.encode()), room - 1)
+            write_array(self._places[f"{log}_LOG_BUFFER_SIZE_BYTES"], [size])
         return bool(room)
 
     @contextlib.contextmanager

@@ -6,6 +6,7 @@ import ctypes
 import math
 from typing import Any
 
+from lanewise.api import caller
 from lanewise.api.driver.common import name_of
 from lanewise.api.driver.launch import attributes_of, cluster_in, sizes_of
 from lanewise.device import status
@@ -29,7 +30,7 @@ def cuOccupancyMaxPotentialBlockSize(
 ) -> tuple[int, int]:
     function = function_named(handle)
     name_of("CUoccupancy_flags", flags)
-    require(most_threads >= 0)
+    require(most_threads >= 0 and (not shared_for_block or caller.check(shared_for_block)))
     most = min(function.attributes["MAX_THREADS_PER_BLOCK"], most_threads or 2**31)
     best_blocks = best_threads = 0
     for whole in range(-(-most // WARP) * WARP, 0, -WARP):

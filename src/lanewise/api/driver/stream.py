@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from lanewise.api import table
+from lanewise.api import caller, table
 from lanewise.api.driver import fast
 from lanewise.api.driver.common import assign, name_of, read_array
 from lanewise.api.driver.context import named_context
@@ -113,13 +113,13 @@ def cuStreamCopyAttributes(to: int, source: int) -> None:
 
 
 def cuLaunchHostFunc(handle: int, function: int, data: int) -> None:
-    require(function)
+    caller.check(function)
     Stream.named(handle).enqueue(HostCall(Callback(function, data)))
 
 
 def cuStreamAddCallback(handle: int, function: int, data: int, flags: int) -> None:
     stream = Stream.named(handle)
-    require(function and not flags)
+    require(caller.check(function) and not flags)
     stream.refuse_capture()
     stream.enqueue(HostCall(Callback(function, data, True, handle)))
 

@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Iterator
 from functools import cached_property
 
-from lanewise.api import compiling, table
+from lanewise.api import caller, compiling, table
 from lanewise.api.binding import c_string, say_once
 from lanewise.api.nvrtc import RESULTS
 from lanewise.compiler import targets, toolchain
@@ -64,15 +64,7 @@ def _program(handle: int) -> _Program:
 
 
 def _strings(start: int, count: int) -> list[bytes]:
-    if count < 0 or (count and not start) or not all(u64[start + 8 * i] for i in range(count)):
-        raise _error("INVALID_INPUT")
-    return [ctypes.string_at(u64[start + 8 * index]) for index in range(count)]
-
-
-def _write(start: int, data: bytes) -> None:
-    if not start:
-        raise _error("INVALID_INPUT")
-    ctypes.memmove(start, data, len(data))
+    return [caller.text(each) for each in caller.array(ctypes.c_uint64, count, start)]
 
 
 def nvrtcVersion() -> tuple[int, int]:
@@ -88,7 +80,7 @@ def nvrtcGetNumSupportedArchs() -> int:
 
 
 def nvrtcGetSupportedArchs(start: int) -> None:
-    _write(start, bytes((ctypes.c_int32 * len(targets.CURRENT))(*targets.CURRENT)))
+    caller.write(start, bytes((ctypes.c_int32 * len(targets.CURRENT))(*targets.CURRENT)))
 
 
 def nvrtcCreateProgram(source: bytes, name: bytes, count: int, texts: int, names: int) -> int:
@@ -99,7 +91,7 @@ def nvrtcCreateProgram(source: bytes, name: bytes, count: int, texts: int, names
 
 
 def nvrtcDestroyProgram(place: int) -> None:
-    _program(place and u64[place])
+    _program(place and caller.word(place, writes=True).value)
     del _programs[u64[place]]
     u64[place] = 0
 
@@ -159,7 +151,7 @@ def nvrtcGetProgramLogSize(handle: int) -> int:
 
 
 def nvrtcGetProgramLog(handle: int, start: int) -> None:
-    _write(start, _program(handle).log)
+    caller.write(start, _program(handle).log)
 
 
 def nvrtcGetPTXSize(handle: int) -> int:
@@ -167,7 +159,7 @@ def nvrtcGetPTXSize(handle: int) -> int:
 
 
 def nvrtcGetPTX(handle: int, start: int) -> None:
-    _write(start, _program(handle).ptx)
+    caller.write(start, _program(handle).ptx)
 
 
 def nvrtcGetCUBINSize(handle: int) -> int:
@@ -175,4 +167,4 @@ def nvrtcGetCUBINSize(handle: int) -> int:
 
 
 def nvrtcGetCUBIN(handle: int, start: int) -> None:
-    _write(start, _program(handle).binary)
+    caller.write(start, _program(handle).binary)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from lanewise.api import table
+from lanewise.api import caller, table
 from lanewise.api.runtime import context, fast, properties
 from lanewise.api.runtime.context import cu, error, no_context
 from lanewise.api.runtime.shortcuts import shortcut
@@ -22,8 +22,7 @@ def cudaRuntimeGetVersion() -> int:
 
 def cudaGetDeviceCount(count: int) -> None:
     """Programs read the count without checking the status, so it is 0 after a failure."""
-    if not count:
-        raise error("InvalidValue")
+    caller.check(count, 4, writes=True)
     i32[count] = 0
     i32[count] = no_context.cuDeviceGetCount()
 
@@ -47,9 +46,7 @@ def cudaChooseDevice(wanted: Any) -> int:
 
 
 def cudaSetValidDevices(devices: int, count: int) -> None:
-    if count < 0 or (count and not devices):
-        raise error("InvalidValue")
-    valid = [no_context.cuDeviceGet(each) for each in (ctypes.c_int * count).from_address(devices)]
+    valid = [no_context.cuDeviceGet(each) for each in caller.array(ctypes.c_int, count, devices)]
     context.default_device[0] = valid[0] if valid else 0
 
 

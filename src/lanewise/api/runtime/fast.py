@@ -23,8 +23,10 @@ from lanewise.native.dialect import (
     u64,
     uint32,
 )
+from lanewise.native.pointers import is_reachable
+from lanewise.native.threads import must_have
 
-INVALID_VALUE, NOT_INITIALIZED, MISSING_CONFIGURATION, NOT_READY = 1, 3, 52, 600
+NOT_INITIALIZED, MISSING_CONFIGURATION, NOT_READY = 3, 52, 600
 INVALID_CONTEXT, CONTEXT_IS_DESTROYED = 201, 709
 STREAM_PER_THREAD = 2
 COPY_KINDS = 5
@@ -94,7 +96,7 @@ def create_thread_key() -> None:
 def this_thread() -> Thread:
     thread = libc.pthread_getspecific(state.thread_key)
     if not thread:
-        thread = libc.calloc(1, sizeof(Thread))
+        thread = must_have(libc.calloc(1, sizeof(Thread)))
         libc.pthread_setspecific(state.thread_key, thread)
     return Thread.from_address(thread)
 
@@ -154,8 +156,8 @@ def fill(target: int, value: int, count: int, stream: int, _: int, route: Route)
 
 @native
 def allocate(result: int, size: int, _c: int, _d: int, _e: int, route: Route) -> int:
-    if not result:
-        return note_status(INVALID_VALUE)
+    if not is_reachable(result, 8, True):
+        return call(route.slow_path, result, size)
     u64[result] = 0
     return forward(result, size, 0, 0, 0, route) if size else call(route.slow_path, result, size)
 

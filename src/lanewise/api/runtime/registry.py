@@ -10,7 +10,7 @@ import ctypes
 import os
 from ctypes import addressof
 
-from lanewise.api import drivers
+from lanewise.api import caller, drivers
 from lanewise.api.runtime import fast, heap
 from lanewise.api.runtime.context import context_id, cu, error, lock
 from lanewise.errors import CudaError
@@ -34,7 +34,8 @@ class _Binary:
         if isinstance(failure, CudaError):
             from lanewise.binary import fatbin
 
-            raise drivers.explained(failure, fatbin.bytes_at(self.handle.value) or b"") from None
+            code = fatbin.bytes_at(self.handle.value, caller.read) or b""
+            raise drivers.explained(failure, code) from None
 
     def _image(self) -> int | bytes:
         address: int = u64[self.handle.value + _IMAGE_OFFSET]
@@ -42,7 +43,7 @@ class _Binary:
             return address
         from lanewise.binary import fatbin
 
-        images = fatbin.read(fatbin.bytes_at(address) or b"")
+        images = fatbin.read(fatbin.bytes_at(address, caller.read) or b"")
         if not (cubins := [image for image in images if image.kind == fatbin.CUBIN]):
             raise CudaError(_NO_BINARY, "LANEWISE_FORCE_SASS is set: build the program with --sass")
         self._machine_code = fatbin.write(cubins)  # the driver reads it later
@@ -111,13 +112,15 @@ def __cudaGetKernel(stub: int) -> int:
 
 
 def __cudaUnregisterFatBinary(handle: int) -> None:
-    """Its code stays loaded: kernels may still be running, and mostly the process is ending."""
-    with lock:
-        binary = _binaries.pop(handle, None)
-        for entries in (_kernels, _variables):
-            for key in [key for key, (owner, _) in list(entries.items()) if owner is binary]:
-                del entries[key]
-        forget_functions()
+    """Its code stays loaded: kernels may still be running, and mostly the process is ending.
+
+    It takes no lock, since the thread that holds one may not have survived a fork.
+    """
+    binary = _binaries.pop(handle, None)
+    for entries in (_kernels, _variables):
+        for key in [key for key, (owner, _) in list(entries.items()) if owner is binary]:
+            del entries[key]
+    forget_functions()
 
 
 def forget_functions() -> None:
