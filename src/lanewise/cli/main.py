@@ -14,6 +14,7 @@ COMMANDS = {
     "dump": "Look inside a binary, with cuobjdump's options",
     "check": "Run, and find memory errors, races and bad barriers",
     "profile": "Run, and count what each line does",
+    "explore": "Source, PTX, SASS and bits side by side",
     "devices": "List the devices and measure their bandwidth",
 }
 _INTERRUPTED, _PIPE_CLOSED = 128 + 2, 128 + 13

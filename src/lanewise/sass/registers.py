@@ -75,7 +75,7 @@ class _Roles:
 
     def __init__(self, instruction: Instruction, form: Form) -> None:
         self._instruction = instruction
-        self._is_result = [_is_result(instruction, form, at) for at in range(len(form.operands))]
+        self._is_result = [names_result(instruction, form, at) for at in range(len(form.operands))]
         self._widths = _widths(instruction, self._is_result)
         self.known: list[dict[Operand, Accesses]] = [{} for _ in form.operands]
 
@@ -121,7 +121,7 @@ class AccessFinder:
         return Accesses(reads, writes, groups)
 
 
-def _is_result(instruction: Instruction, form: Form, index: int) -> bool:
+def names_result(instruction: Instruction, form: Form, index: int) -> bool:
     """Results have their own bits in the word, which saves a list of them for each opcode."""
     operand, opcode = form.operands[index], instruction.opcode
     if opcode in ("R2P", "UR2UP") or opcode in _TEXTURES:

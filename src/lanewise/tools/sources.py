@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import codecs
 import os
 import re
 from functools import cache
@@ -35,11 +36,17 @@ class Place(NamedTuple):
         )
 
 
+def is_library(file: str) -> bool:
+    return _LIBRARY_FILE.search(file) is not None
+
+
 @cache
 def source_lines(file: str) -> list[str]:
     if not os.path.isfile(file):
         return []
-    with open(file, encoding="utf-8-sig", errors="replace") as source:
+    with open(file, "rb") as start:
+        is_wide = start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    with open(file, encoding="utf-16" if is_wide else "utf-8-sig", errors="replace") as source:
         return source.read().removesuffix("\n").split("\n")
 
 
@@ -80,7 +87,7 @@ class HostCode:
             for place in reversed(places[max(index - _ROWS_BACK, 0) : index]):
                 if place is None:
                     break
-                if place.line and not _LIBRARY_FILE.search(place.file):
+                if place.line and not is_library(place.file):
                     return place
         return Place()
 

@@ -1,0 +1,1 @@
+"""The rows of each layer, with their explanations and their links to the other layers."""
