@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from lanewise.compiler import dialect, preamble
+from lanewise.compiler import dialect, preamble, thrust_names
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,11 @@ def test_any_text_keeps_its_lines():
     for _ in range(3000):
         text = b"".join(rng.choices([*tokens, b"\n", b" ", b"#include <a>\n"], k=30))
         error = (rng.randrange(1, 4), 1, "initialization is not supported for __shared__")
-        for result in dialect.standardise(text), dialect.cure(text, [error]):
+        for result in (
+            dialect.standardise(text),
+            dialect.cure(text, [error]),
+            dialect.without_device_bodies(text, [error]),
+        ):
             assert result.count(b"\n") == text.count(b"\n")
         size = preamble.find(text, preamble.Headers("", [])).size
         assert size == 0 or text[size - 1 : size] == b"\n"
@@ -241,6 +245,67 @@ def test_a_function_for_both_sides_may_be_fit_for_only_the_side_that_uses_it(pro
     int use();
     int main() { kernel<<<1, 1>>>(use()); return cudaDeviceSynchronize(); }"""
     assert run_cuda(source, "other.cpp") == "2 4 7"
+
+
+def test_device_code_may_use_what_is_declared_only_for_the_device(project, run_cuda):
+    project.write(
+        "number.h",
+        """#ifdef __CUDA_ARCH__
+        struct Number { __device__ Number(int n) : n(n) {} int n; };
+        #else
+        struct Number { Number(int); };
+        #endif
+        template <class N> __device__ int twice(N x) { return 2 * x.n; }
+        __device__ int thrice(int x) {
+          #define FORMAT "%d\\n"
+          #pragma unroll
+          for (Number each(x);;) return twice(each) + x;
+        }""",
+    )
+    source = """#include "number.h"
+        template <int N> __global__ void k(int* p) { Number x(N); *p = twice(x) + thrice(1); }
+        int main() {
+          int* p;
+          cudaMallocManaged(&p, 4);
+          k<5><<<1, 1>>>(p);
+          cudaDeviceSynchronize();
+          printf(FORMAT, *p);
+        }"""
+    assert run_cuda(source) == "13\n"
+    wrong = project.write("wrong.cu", source.replace("x(N);", "x(N, 1);"))
+    assert "wrong.cu:2:" in project.cc("-c", wrong, status=1).stderr
+
+
+def test_a_dependent_template_needs_no_keyword(ptx_of):
+    source = """struct Outer { template <class T> using Inner = T; };
+        template <class T> struct User { using Type = typename T::Inner<short>; };
+        __global__ void k(User<Outer>::Type* p) { *p = 1234; }"""
+    assert "1234" in ptx_of(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("unique_copy", "unique"),
+        ("max_element", "extrema"),
+        ("lower_bound", "binary_search"),
+        ("exclusive_scan", "scan"),
+        ("sort_by_key", "sort"),
+        ("make_transform_iterator", "iterator/transform_iterator"),
+        ("counting_iterator", "iterator/counting_iterator"),
+        ("frobnicate", None),
+    ],
+)
+def test_the_header_of_a_name_in_thrust(name, header):
+    message = f"a.cu:1:1: error: no member named '{name}' in namespace 'thrust'"
+    assert thrust_names.missing_headers(message) == [f"thrust/{header}.h"] * bool(header)
+
+
+def test_a_header_of_thrust_that_older_releases_implied_is_supplied(ptx_of):
+    source = """#include <thrust/version.h>
+        namespace thrust {}
+        __global__ void k(int* p) { *p = thrust::make_pair(1234, 1).first; }"""
+    assert "1234" in ptx_of(source)
 
 
 def test_a_kernel_that_does_reach_host_code_is_an_error(project):

@@ -16,6 +16,9 @@ from lanewise.compiler import lexing
 
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(\d+): (error|warning|note): (.*)", re.MULTILINE)
 _BOTH_SIDES = b"__host__ __device__"
+_NO_BODY = b"__builtin_unreachable();"
+
+Complaint = tuple[int, int, str]  # line, column and message
 
 
 class Edit(NamedTuple):
@@ -45,16 +48,52 @@ def errors_in(messages: str) -> Iterator[tuple[str, ...]]:
             yield (*place, f"at note: {latest[3]}; {message}")
 
 
-def cure(text: bytes, errors: Iterable[tuple[int, int, str]]) -> bytes:
-    """Rewrite the places of those errors (line, column, message) that nvcc would not report."""
-    line_starts = [0, *(match.end() for match in re.finditer(rb"\r\n?|\n", text))]
+def cure(text: bytes, errors: Iterable[Complaint]) -> bytes:
+    """Rewrite the places of those errors that nvcc would not report."""
     code = lexing.code_only(text)
     edits = set[Edit]()
-    for line, column, message in errors:
+    for at, message in _located(text, errors):
         for words, find in _REPORTED.items():
-            if re.match(words, message) and line <= len(line_starts):
-                edits.update(find(text, code, line_starts[line - 1] + column - 1))
+            if re.match(words, message):
+                edits.update(find(text, code, at))
     return _apply(text, edits)
+
+
+def without_device_bodies(text: bytes, errors: Iterable[Complaint]) -> bytes:
+    """Empty the device functions that hold these errors, for the host's pass.
+
+    nvcc lets them use what only `#ifdef __CUDA_ARCH__` declares for the device. A true error is
+    still reported by the device's pass.
+    """
+    code = lexing.code_only(text)
+    statements = _statement_at(code, 0)[0]
+    edits = set[Edit]()
+    for at, _ in _located(text, errors):
+        start, head = _function_around(code, at)
+        words = set(re.findall(rb"\w+", head.rpartition(b")")[0]))
+        is_needed = words & {b"__host__", b"constexpr", b"auto"}
+        if 0 <= start < at and words & {b"__device__", b"__global__"} and not is_needed:
+            edits.update(_emptied(text, code, statements, start))
+    return _apply(text, edits)
+
+
+def _emptied(text: bytes, code: bytes, statements: bytes, brace: int) -> Iterator[Edit]:
+    """Conditions and macros stay, since the rest of the file may need them."""
+    *_, (end, mark) = (brace, b""), *lexing.outer_punctuation(statements, brace + 1)
+    if mark == b"}" and not text.startswith(_NO_BODY, brace + 1):
+        body = bytearray(lexing.blank(text[brace + 1 : end]))
+        for directive in lexing.DIRECTIVE.finditer(code, brace + 1, end):
+            first, last = directive.span()
+            if not re.match(rb"\s*#\s*(pragma|include)\b", directive[0]):
+                body[first - brace - 1 : last - brace - 1] = text[first:last]
+        yield Edit(brace + 1, end, _NO_BODY + body)
+
+
+def _located(text: bytes, errors: Iterable[Complaint]) -> Iterator[tuple[int, str]]:
+    line_starts = [0, *(match.end() for match in re.finditer(rb"\r\n?|\n", text))]
+    for line, column, message in errors:
+        if line <= len(line_starts):
+            yield line_starts[line - 1] + column - 1, message
 
 
 def is_curable(message: str) -> bool:
@@ -235,6 +274,12 @@ def _zeroed_array(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
             yield Edit(*array.span(2), clear.replace(b"@", array[1]) + lexing.blank(array[2]))
 
 
+def _dependent_template(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
+    """GCC takes `typename T::rebind<U>`, with no `template` before the name."""
+    if code[:at].rstrip().endswith((b"::", b".", b"->")):
+        yield Edit(at, at, b"template ")
+
+
 def _main_without_type(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
     if re.compile(rb"main\s*\(").match(code, at):
         yield Edit(at, at, b"int ")
@@ -265,5 +310,6 @@ _REPORTED: dict[str, Callable[[bytes, bytes, int], Iterator[Edit]]] = {
     f"at note: {_WRONG_SIDE}; '~.*' declared here": partial(_qualify, _BOTH_SIDES),
     ".* are not allowed on non-static local variables$": _device_shared,
     "variable-sized object may not be initialized": _zeroed_array,
+    "use 'template' keyword to treat": _dependent_template,
     "a type specifier is required": _main_without_type,
 }

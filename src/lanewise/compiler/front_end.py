@@ -13,10 +13,11 @@ import marshal
 import os
 import re
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise import cache
-from lanewise.compiler import dialect, freshness, make_rules, preamble, toolchain
+from lanewise.compiler import dialect, freshness, make_rules, preamble, thrust_names, toolchain
 from lanewise.compiler.files import read
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.preamble import Scope
@@ -81,6 +82,7 @@ class FrontEnd:
         self._flags = flags
         self._source = source
         self._scratch = scratch
+        self._is_for_host = target is None
         self._headers = preamble.Headers(os.path.dirname(source), flags.user_dirs)
         # In the overlay only. Those with `#include "..."` are beside the source, where it looks.
         self._layer_paths = {
@@ -215,7 +217,8 @@ class FrontEnd:
         below = base.parsed if base else _Parsed([], {}, "")
         overlay = below.overlay | overlay
         rule = f"{self._scratch}.d"
-        command = [*toolchain.clang(), *self._options, "-MD", "-MF", rule, "-MT", "x", *arguments]
+        start = [*toolchain.clang(), *self._options, "-MD", "-MF", rule, "-MT", "x"]
+        command = [*start, *arguments]
         if base:
             # We have checked it ourselves, and by contents where clang would go by times.
             command += ["-Xclang", "-include-pch", "-Xclang", base.path]
@@ -232,16 +235,28 @@ class FrontEnd:
             files = [path for path in make_rules.read(rule) if is_new(path)]
             users = [x for x in files if not freshness.is_inside(x, self._flags.system_dirs)]
             rewritten = _standardised([x for x in users if os.path.abspath(x) not in overlay])
-            errors = list(dialect.errors_in(plain(outcome.messages)))
-            if rewritten := rewritten or _cured(errors, overlay):
+            messages = plain(outcome.messages)
+            errors = list(dialect.errors_in(messages))
+            if rewritten := rewritten or self._cured(errors, overlay):
                 if not known.isdisjoint(rewritten):
                     raise _NotPrecompiled  # the fault is in a template that has been parsed
                 overlay |= rewritten
+            elif missing := [x for x in thrust_names.missing_headers(messages) if x not in command]:
+                at = len(start) if base else len(command)  # after the prelude, before the rest
+                command[at:at] = _includes(missing)
             elif _LATE_TEMPLATES not in command and any(_IN_TEMPLATE in x[3] for x in errors):
                 command += [_LATE_TEMPLATES, "-Wno-delayed-template-parsing-in-cxx20"]
             else:
                 break
         return outcome, _Parsed([*below.files, *files], overlay, below.messages + outcome.messages)
+
+    def _cured(self, errors: list[tuple[str, ...]], overlay: dict[str, bytes]) -> dict[str, bytes]:
+        curable = [error for error in errors if dialect.is_curable(error[3])]
+        changed = _edited(curable, overlay, dialect.cure)
+        if changed or not self._is_for_host:
+            return changed
+        users = [x for x in errors if not freshness.is_inside(x[0], self._flags.system_dirs)]
+        return _edited(users, overlay, dialect.without_device_bodies)
 
     def _overlay_options(self, overlay: dict[str, bytes]) -> list[str]:
         if not overlay:
@@ -271,13 +286,16 @@ def _standardised(paths: list[str]) -> dict[str, bytes]:
     return changed
 
 
-def _cured(errors: list[tuple[str, ...]], overlay: dict[str, bytes]) -> dict[str, bytes]:
+def _edited(
+    errors: list[tuple[str, ...]],
+    overlay: dict[str, bytes],
+    cure: Callable[[bytes, list[dialect.Complaint]], bytes],
+) -> dict[str, bytes]:
     changed = {}
-    curable = sorted(error for error in errors if dialect.is_curable(error[3]))
-    for name, group in itertools.groupby(curable, lambda error: os.path.abspath(error[0])):
+    for name, group in itertools.groupby(sorted(errors), lambda error: os.path.abspath(error[0])):
         if os.path.isfile(name):
             original = overlay.get(name) or read(name)
             places = [(int(line), int(column), message) for _, line, column, message in group]
-            if (text := dialect.cure(original, places)) != original:
+            if (text := cure(original, places)) != original:
                 changed[name] = text
     return changed
