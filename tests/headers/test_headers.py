@@ -93,6 +93,16 @@ def test_zip_iterators_bring_thrusts_tuples(ptx_of):
     assert "42" in ptx_of(source)
 
 
+def test_thrusts_containers_bring_what_they_do_under_nvcc(project):
+    source = """
+    #include <thrust/host_vector.h>
+    void show(thrust::host_vector<int>& v) {
+      const auto pair = thrust::make_pair(thrust::distance(v.begin(), v.end()), 1);
+      std::cout << thrust::plus<int>()(pair.first, *thrust::make_constant_iterator(1));
+    }"""
+    assert project.cc("-ptx", project.write("main.cu", source)).stderr == ""
+
+
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc as a yardstick")
 def test_layouts_and_constants_are_nvccs(project):
     families = "char uchar short ushort int uint long ulong longlong ulonglong float double"
@@ -117,3 +127,9 @@ def stored_constants(ptx):
     operands = dict(re.findall(r"mov\.\w64\s+(%\w+), ([-\w]+);", ptx))
     stored = [operands.get(x, x) for x in re.findall(r"st\.volatile.*, ([-%\w]+);", ptx)]
     return [int(x.replace("0d", "0x"), 0) % 2**64 for x in stored]
+
+
+def test_the_standard_headers_that_nvccs_bring_along(project):
+    source = "#include <cuda_runtime_api.h>\nint bits = CHAR_BIT;\n#include <cuda_fp16.h>\n"
+    source += 'int main() { return std::make_pair(std::strlen("ab"), 0).first + bits; }'
+    project.lanewise("run", project.write("main.cpp", source), status=10)

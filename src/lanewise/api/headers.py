@@ -39,6 +39,7 @@ def _files() -> dict[str, bytes]:
 def headers() -> dict[str, str]:
     parts = {
         "driver_types.h": [
+            "#ifndef __CUDACC_RTC__\n#include <limits.h>\n#endif",  # programs count on it
             *_includes("stddef.h", "host_defines.h", "vector_types.h"),
             *_types("runtime"),
         ],

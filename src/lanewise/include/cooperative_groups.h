@@ -2,6 +2,16 @@
 #pragma once
 #define _COOPERATIVE_GROUPS_H_
 
+#ifndef __CUDACC_RTC__
+// Programs count on these being included for them.
+#include <cassert>
+#include <cfloat>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#endif
+
 #include <lanewise/hide_macros.inc>
 
 #ifdef __CUDACC__

@@ -2,6 +2,12 @@
 #pragma once
 #define __CUDA_FP16_H__
 
+#if defined(__cplusplus) && !defined(__CUDACC_RTC__)
+/* Programs count on these being included for them. */
+#include <cstring>
+#include <utility>
+#endif
+
 #include <lanewise/hide_macros.inc>
 
 #include "vector_functions.h"

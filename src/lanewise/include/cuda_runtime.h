@@ -10,6 +10,11 @@
 #define CCCL_DISABLE_NVTX
 #endif
 
+/* Our CCCL is newer than CUDA 13.0's, and deprecates names as common as thrust::plus. */
+#ifndef CCCL_IGNORE_DEPRECATED_API
+#define CCCL_IGNORE_DEPRECATED_API
+#endif
+
 #include "host_defines.h"
 
 #ifdef __CUDACC__
@@ -45,6 +50,9 @@
 
 #ifdef __cplusplus
 #include <lanewise/runtime_templates.h>
+#ifndef __CUDACC_RTC__
+#include <utility> /* programs count on it */
+#endif
 #endif
 
 #ifdef __CUDACC__
