@@ -45,12 +45,12 @@ _KINDS = {fatbin.CUBIN: ("ELF", "cubin"), fatbin.PTX: ("PTX", "ptx")}
 
 
 def main(argv: list[str]) -> int:
-    options = _parse(argv)
+    options = parse_arguments(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # names and PTX are bytes of any encoding
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     status = 0
     for path in options.files:
-        dump = _Dump(path, options)
+        dump = Dump(path, options)
         try:
             sys.stdout.writelines(line + "\n" for line in dump.lines())
         except LanewiseError as error:
@@ -65,7 +65,7 @@ def main(argv: list[str]) -> int:
     return status
 
 
-def _parse(argv: list[str]) -> argparse.Namespace:
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "lanewise dump",
         description="Look inside a cubin, fatbin, object, archive, shared library or program.",
@@ -94,7 +94,7 @@ def _demangle(name: str) -> str:
     return demangle(name)
 
 
-class _Dump:
+class Dump:
     def __init__(self, path: str, options: argparse.Namespace) -> None:
         self.path, self.options = path, options
         self.named = _demangle if options.demangle else str

@@ -73,7 +73,7 @@ def library_holding(address: int) -> str:
     """The name by which the loader knows it, even once the file has gone."""
     info = (ctypes.c_char_p * 4)()
     ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), info)
-    return os.fsdecode(info[0])
+    return os.fsdecode(info[0] or b"")
 
 
 def immortal(value: _Object) -> _Object:
