@@ -54,6 +54,11 @@ def test_correct_ordering_gives_no_finding(project, arguments):
     assert result.stdout == "240 3200 1 7\n"
 
 
+def test_system_calls_work_on_memory_that_a_kernel_has_part_of(project):
+    found, result = check(project, str(HERE / "system_calls.cu"), status=0)
+    assert (found["findings"], result.stdout) == ([], "done\n")
+
+
 def test_a_finding_names_the_thread_and_the_allocation(bugs):
     found, result = check(bugs, "./bugs", "--", "global_off_by_one")
     (finding,) = found["findings"]

@@ -446,7 +446,7 @@ def heap_free(context: Context, probe: Probe, first: int, lanes: int, _: int) ->
         states = shadow.planes.states + at - shadow.window
         if not at:
             continue
-        if not 0 <= at - shadow.window < WINDOW_BYTES or state.page_of(at).kind != Page.HEAP:
+        if state.kind_at(at) != Page.HEAP:
             _report(Problem.BAD_FREE, access, first + lane, at, 0)
         elif u8[states] == State.HEAP_FREED:
             _report(Problem.BAD_FREE, access, first + lane, at, HEAP_FREED)

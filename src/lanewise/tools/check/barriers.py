@@ -8,7 +8,6 @@ from lanewise.cpu import abi
 from lanewise.cpu.abi import Launch
 from lanewise.cpu.probes.records import SECOND, Probe, Scope, Space
 from lanewise.cpu.runtime import NOTE_BYTES, SHADOW_SCALE, Context
-from lanewise.device.ranges import WINDOW_BYTES
 from lanewise.native.dialect import (
     i64,
     libc,
@@ -151,7 +150,7 @@ def acquire(context: Context, probe: Probe, first: int, lanes: int, _: int) -> N
             if pool.signals:
                 knowledge.learn(block, first >> 5, block.cluster_owner, uint32(at))
             continue
-        if 0 <= at - shadow.window < WINDOW_BYTES and state.page_of(at).kind == Page.HOST_VISIBLE:
+        if state.kind_at(at) == Page.HOST_VISIBLE:
             shadow.wants_host = False  # the kernel may be waiting for the host
         if pool.signals:
             knowledge.learn(block, first >> 5, block.owner, at)

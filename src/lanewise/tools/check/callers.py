@@ -79,7 +79,7 @@ def walk(trace: Trace, code: int, top: int, frame: int) -> None:
 
 
 @native
-def _enter(function: int, role: int, top: int, frame: int) -> None:
+def enter(function: int, role: int, top: int, frame: int) -> None:
     caller = this_caller()
     caller.is_launch = caller.role == Role.STARTS_LAUNCH
     caller.trace.function, caller.role = function, role
@@ -90,13 +90,20 @@ def _enter(function: int, role: int, top: int, frame: int) -> None:
         i64[caller.unread], caller.unread = 1, 0
 
 
-def stub(function: int, role: Role, target: int) -> int:
+@native
+def argument(top: int, index: int) -> int:
+    """One of the first six of the call that a stub has come before."""
+    return i64[top - 8 - 8 * index]
+
+
+def stub(before: int, first: int, second: int, target: int) -> int:
+    """Code that calls `before(first, second, top of the stack, frame)`, then the target."""
     code = b"".join(
         (
             bytes.fromhex("57 56 52 51 4150 4151 50"),  # push the argument registers
-            struct.pack("<BIBI", 0xBF, function, 0xBE, role),  # mov to %edi and %esi
+            struct.pack("<BIBI", 0xBF, first, 0xBE, second),  # mov to %edi and %esi
             bytes.fromhex("488d542438 4889e9"),  # lea 56(%rsp), %rdx; mov %rbp, %rcx
-            struct.pack("<2sQ2s", b"\x48\xb8", address(_enter), b"\xff\xd0"),  # call
+            struct.pack("<2sQ2s", b"\x48\xb8", before, b"\xff\xd0"),  # call
             bytes.fromhex("58 4159 4158 59 5a 5e 5f"),  # pop
             struct.pack("<2sQ3s", b"\x49\xbb", target, b"\x41\xff\xe3"),  # jmp, through %r11
         )

@@ -1,7 +1,8 @@
 """Sees the host touch managed or pinned memory that queued work uses.
 
 The host's view of such memory is protected until the host has waited for that work. Its first
-access to each page faults, is checked like any other, and is then let through.
+access to each page faults, is checked like any other, and is then let through. Memory that a
+system call has been given is left unprotected from then on, since the call may still be going on.
 """
 
 from __future__ import annotations
@@ -63,11 +64,9 @@ host = Host()
 
 @native
 def guard(start: int, end: int, run: Run) -> None:
-    if not (shadow.wants_host and 0 <= start - shadow.window < WINDOW_BYTES):
+    if not (shadow.wants_host and state.kind_at(start) == Page.HOST_VISIBLE):
         return
     page = state.page_of(start)
-    if page.kind != Page.HOST_VISIBLE:
-        return
     start, end = (start if end else page.start) & -system.PAGE, end or page.end
     threads.acquire(place_address(host.lock))
     if not host.has_handler:
@@ -82,7 +81,7 @@ def guard(start: int, end: int, run: Run) -> None:
     if index < _MOST_GUARDS:
         entry = host.guards[index]
         entry.start, entry.end, entry.slot, entry.ticket = start, end, run.slot, run.ticket
-        if index == host.count or host.faults:
+        if (index == host.count or host.faults) and not state.page_of(page.start).is_lent:
             libc.mprotect(start, end - start, system.NO_ACCESS)
         host.count = max(host.count, index + 1)
     threads.release(place_address(host.lock))
@@ -108,20 +107,41 @@ def lift(start: int, end: int) -> None:
 
 
 @native
+def lend(at: int) -> bool:
+    """Opens an allocation to system calls. Says whether queued work may be using the address."""
+    if state.kind_at(at) != Page.HOST_VISIBLE:
+        return False
+    head, is_guarded = state.page_of(state.page_of(at).start), False
+    threads.acquire(place_address(host.lock))
+    if not head.is_lent:
+        head.is_lent = True
+        libc.mprotect(head.start, head.end - head.start, system.READ | system.WRITE)
+    for index in range(host.count):
+        is_guarded |= host.guards[index].start <= at < host.guards[index].end
+    threads.release(place_address(host.lock))
+    return is_guarded and bool(shadow.wants_host)
+
+
+@native
 def _on_fault(_: int, information: int, machine: int) -> None:
     at = i64[information + _FAULT_ADDRESS]
-    if not 0 <= at - shadow.window < WINDOW_BYTES or state.page_of(at).kind != Page.HOST_VISIBLE:
+    if state.kind_at(at) != Page.HOST_VISIBLE:
         libc.sigaction(_SEGV, host.old_action, 0)  # the access faults again, as without us
         return
     libc.mprotect(at & -system.PAGE, system.PAGE, system.READ | system.WRITE)
     if atomic_add(host.faults, 1) > _MOST_FAULTS or not shadow.wants_host:
         lift(0, shadow.window + WINDOW_BYTES)
         return
+    action = Action.WRITE if i64[machine + _ERROR] & _WAS_WRITE else Action.READ
+    check_access(at, action, i64[machine + _CODE] + 1, i64[machine + _TOP], i64[machine + _FRAME])
+
+
+@native
+def check_access(at: int, action: int, code: int, top: int, frame: int) -> None:
     host.last_ticket = order.tickets
     run = state.run_of(serial := atomic_add(shadow.host_accesses, 1) | state.HOST_SERIAL)
     run.serial, run.actor, run.slot, run.ticket = serial, Actor.HOST, -1, order.tickets
     run.horizon, run.origin, run.trace.function = 1, 0, 0
     libc.memcpy(run.clock, host.clock, SLOTS * 8)
-    callers.walk(run.trace, i64[machine + _CODE] + 1, i64[machine + _TOP], i64[machine + _FRAME])
-    action = Action.WRITE if i64[machine + _ERROR] & _WAS_WRITE else Action.READ
+    callers.walk(run.trace, code, top, frame)
     races.touch_range(state.open_block(stack(sizeof(Block)), run, 0), at, 1, action)

@@ -27,6 +27,7 @@ from lanewise.tools.check import (
     knowledge,
     state,
     streams,
+    system_calls,
 )
 from lanewise.tools.check.callers import Role
 from lanewise.tools.check.kinds import GROUPS, GROUPS_VARIABLE
@@ -57,6 +58,8 @@ class Observer(Tool):
         self._recorder = Recorder(sizeof(Table))
         self._functions = [""]
         self._mappings: set[str] = set()
+        self._direct: set[str | None] = {None}  # files whose system calls are not yet redirected
+        self._has_guards = False
         self._withheld: deque[tuple[int, int]] = deque()
         self._withheld_bytes = self._failures = self._unblocking = 0
         shadow.table = Table.from_address(self._recorder.table)
@@ -94,7 +97,8 @@ class Observer(Tool):
         self._note_mappings()
         self._functions.append(symbol)
         self._recorder.write("function", number=len(self._functions) - 1, name=symbol)
-        return callers.stub(len(self._functions) - 1, _ROLES.get(symbol, Role.PLAIN), target)
+        role = _ROLES.get(symbol, Role.PLAIN)
+        return callers.stub(address(callers.enter), len(self._functions) - 1, role, target)
 
     def _note_mappings(self) -> None:
         with open("/proc/self/maps", errors="surrogateescape") as file:
@@ -104,6 +108,9 @@ class Observer(Tool):
             span, _, offset, _, _, path = line.rstrip("\n").split(maxsplit=5)
             numbers = [int(number, 16) for number in (*span.split("-"), offset)]
             self._recorder.write("code", mapping=[*numbers, path])
+            self._direct.add(path)
+        while self._has_guards and self._direct:
+            system_calls.redirect(self._direct.pop())
 
     def _write_call(self, event: str, **facts: object) -> None:
         trace = callers.this_caller().trace
@@ -135,6 +142,9 @@ class Observer(Tool):
 
     def added(self, allocation: Allocation) -> None:
         self._set_pages(allocation, Page.DEFINED)
+        if shadow.wants_host and allocation.sort in (Sort.MANAGED, Sort.PINNED):
+            self._has_guards = True
+            self._note_mappings()
         if not allocation.is_exported:
             shadow.moment += 1
             facts = {"start": allocation.start, "size": allocation.size, "moment": shadow.moment}

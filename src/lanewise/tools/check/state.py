@@ -11,6 +11,7 @@ from ctypes import Array, Structure, addressof, c_int64, c_uint8, sizeof
 from enum import IntEnum
 
 from lanewise.cpu.probes.records import VARIABLES
+from lanewise.device.ranges import WINDOW_BYTES
 from lanewise.native import threads
 from lanewise.native.dialect import (
     atomic_add,
@@ -71,7 +72,9 @@ class PageEntry(Structure):
     start: int  # of the allocation
     end: int
     written: int  # no write has a later time
-    defined: int  # in an allocation's first page: this many bytes are, from its start
+    # In an allocation's first page only:
+    defined: int  # this many bytes are, from its start
+    is_lent: int  # a system call has had it, so it is not guarded
 
 
 @record
@@ -169,10 +172,17 @@ def page_of(at: int) -> PageEntry:
 
 
 @native
+def kind_at(at: int) -> int:
+    """For any address."""
+    return page_of(at).kind if 0 <= at - shadow.window < WINDOW_BYTES else Page.UNUSED
+
+
+@native
 def set_pages(start: int, end: int, kind: int) -> None:
     for at in range(start & -(1 << PAGE_SHIFT), end, 1 << PAGE_SHIFT):
         page = page_of(at)
         page.kind, page.start, page.end, page.defined = kind, start, end, 0
+        page.is_lent = False
 
 
 @native
