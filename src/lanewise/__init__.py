@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from lanewise.errors import CompileError, LanewiseError
     from lanewise.ptx.parser import parse as parse_ptx
     from lanewise.python.arrays import DeviceArray, empty, managed, to_device, zeros
+    from lanewise.python.inspection import Page, Profile, check, explore, profile
     from lanewise.python.kernels import Kernel, Launch
     from lanewise.python.modules import Module, compile, load
     from lanewise.python.notebook import load_ipython_extension
     from lanewise.python.session import DeviceError, KernelFault, device_name, is_gpu, synchronize
     from lanewise.python.streams import Event, Stream
+    from lanewise.tools.check.formats import Report
 else:
 
     def __getattr__(name: str) -> object:
@@ -35,14 +37,17 @@ else:
 _HOMES = {
     "errors": ("CompileError", "LanewiseError"),
     "python.arrays": ("DeviceArray", "empty", "managed", "to_device", "zeros"),
+    "python.inspection": ("Page", "Profile", "check", "explore", "profile"),
     "python.kernels": ("Kernel", "Launch"),
     "python.modules": ("Module", "compile", "load"),
     "python.notebook": ("load_ipython_extension",),
     "python.session": ("DeviceError", "KernelFault", "device_name", "is_gpu", "synchronize"),
     "python.streams": ("Event", "Stream"),
+    "tools.check.formats": ("Report",),
 }
 __all__ = [
     "CompileError", "DeviceArray", "DeviceError", "Event", "Kernel", "KernelFault", "LanewiseError",
-    "Launch", "Module", "Stream", "compile", "device_name", "empty", "is_gpu", "load",
-    "load_ipython_extension", "managed", "parse_ptx", "synchronize", "to_device", "zeros",
+    "Launch", "Module", "Page", "Profile", "Report", "Stream", "check", "compile", "device_name",
+    "empty", "explore", "is_gpu", "load", "load_ipython_extension", "managed", "parse_ptx",
+    "profile", "synchronize", "to_device", "zeros",
 ]  # fmt: skip

@@ -2,11 +2,15 @@
 
 import csv
 import json
+import random
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import Project
 
+import lanewise
 from lanewise.tools.profile.card import occupancy
 
 HERE = Path(__file__).parent
@@ -70,6 +74,74 @@ def test_counts_operations_lanes_and_branches(project):
     assert "a<b>.cu:5" in text
     page = (project / "p.html").read_text()
     assert "<circle" in page and "i &lt; rounds" in page and "<b>" not in page
+
+
+BLOCKS = [(64, 1), (32, 2), (16, 4), (8, 8), (4, 16), (12, 5), (8, 1)]
+TYPES = {1: "char", 2: "short", 4: "int", 8: "long", 16: "int4"}
+INDEXES = [
+    *("y * n + x + b", "y * n + b", "x + 3", "x * n + y", "(20 - y) * n + x", "y * 16 + x * 2"),
+    *("y * 33 + 70 - x", "b", "x * 32 + y", "(x * x + y * n) % 97", "(x >> 1) + y * n"),
+]
+CONDITIONS = ["1", "1", "x + y < n", "x % 3 != b"]
+PATTERN = """
+__global__ void k{number}({type}* p, int n, int never) {{
+  __shared__ {type} s[2560];
+  int x = threadIdx.x, y = threadIdx.y, b = blockIdx.x;
+  if ({condition}) s[{index}] = p[{index}];
+  __syncthreads();
+  if (never) p[0] = s[never];
+}}"""
+
+
+def counted_by_hand(block, size, index, condition, n):
+    counts, touched = Counter(), set()
+    threads = [{"x": t % block[0], "y": t // block[0], "n": n} for t in range(block[0] * block[1])]
+    for b, first in ((b, first) for b in range(3) for first in range(0, len(threads), 32)):
+        places = {
+            lane: eval(index, {"b": b}, names) * size
+            for lane, names in enumerate(threads[first : first + 32])
+            if eval(condition, {"b": b}, names)
+        }
+        if not places:
+            continue
+        touched |= (sectors := {at // 32 for at in places.values()})
+        counts["global_load_sectors"] += len(sectors)
+        counts["global_load_ideal"] += min(len(sectors), -(-len(places) * size // 32))
+        counts.update(["global_load_requests", "shared_store_requests"])
+        counts["global_load_bytes"] += len(places) * size
+        word, is_broadcast = max(size, 4), len(set(places.values())) == 1
+        groups = {lane: 0 if is_broadcast else lane * word // 128 for lane in places}
+        for group in set(groups.values()):
+            words = {at // word for lane, at in places.items() if groups[lane] == group}
+            counts["shared_store_wavefronts"] += max(
+                Counter(w * word % 128 for w in words).values()
+            )
+            counts["shared_store_ideal"] += 1
+    return {**counts, "fresh_sectors": len(touched)}
+
+
+def test_random_patterns_cost_what_the_rules_say(monkeypatch):
+    monkeypatch.setenv("LANEWISE_THREADS", "1")
+    choose = random.Random(8).choice
+    cases = [(choose(BLOCKS), choose([*TYPES]), x, choose(CONDITIONS)) for x in INDEXES * 3]
+    module = lanewise.compile(
+        "".join(
+            PATTERN.format(number=number, type=TYPES[size], index=index, condition=condition)
+            for number, (_, size, index, condition) in enumerate(cases)
+        )
+    )
+    pitches = (0, 3, 32, 37)
+
+    def launch_all():
+        for number, (block, size, *_) in enumerate(cases):
+            for n in pitches:
+                data = np.zeros(4096 * size, "i1").view(f"i{size if size < 16 else 4}")
+                module[f"k{number}"][3, block](data, n, 0)
+
+    kernels = {kernel.name: kernel.total for kernel in lanewise.profile(launch_all).kernels}
+    for number, case in enumerate(cases):
+        expected = sum((Counter(counted_by_hand(*case, n)) for n in pitches), Counter())
+        assert {name: kernels[f"k{number}"][name] for name in expected} == expected, case
 
 
 @pytest.mark.parametrize(

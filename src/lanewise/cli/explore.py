@@ -149,7 +149,7 @@ def _profile(build: Build, words: list[str], arguments: list[str]) -> None:
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
         try:
-            status = watching.run("profile", [*words, "--", *arguments], folder, ["-lineinfo"])
+            status = watching.run("profile", [*words, "--", *arguments], folder)
         except SystemExit:
             raise LanewiseError("`--profile` needs a whole program, with `main`") from None
         finally:

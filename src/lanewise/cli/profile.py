@@ -4,6 +4,7 @@ import sys
 import tempfile
 
 from lanewise.cli import watching
+from lanewise.tools.options import take_options
 
 _HELP = """\
 usage: lanewise profile [--json FILE] [--html FILE] FILE... [OPTIONS] [-- ARGUMENTS]
@@ -20,14 +21,13 @@ def main(argv: list[str]) -> int:
     if argv[:1] in (["-h"], ["--help"]):
         print(_HELP)
         return 0
-    options, argv = watching.take_options(argv, ("json", "html"))
+    options, argv = take_options(argv, ("json", "html"))
     with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
-        status = watching.run("profile", argv, folder, ["-lineinfo"])
+        status = watching.run("profile", argv, folder)
         from lanewise.tools.profile import formats, measures, page
 
         profiles = measures.read_profiles(folder)
-    texts = map(formats.text_of, profiles) if profiles else ["lanewise profile: no kernel ran"]
-    print(*texts, sep="\n\n", file=sys.stderr)
+    print(formats.as_text(profiles), file=sys.stderr)
     watching.save(options["json"], formats.as_json(profiles))
     if options["html"]:
         watching.save(options["html"], page.as_html(profiles))

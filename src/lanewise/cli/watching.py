@@ -10,30 +10,13 @@ import sys
 
 from lanewise.cli import program
 from lanewise.errors import LanewiseError
-from lanewise.tools.recording import environment
+from lanewise.tools.recording import BUILD_FLAGS, environment
 
 
-def take_options(argv: list[str], names: tuple[str, ...]) -> tuple[dict[str, list[str]], list[str]]:
-    """Takes out `--NAME VALUE` and `--NAME=VALUE`, up to the program's own arguments."""
-    options: dict[str, list[str]] = {name: [] for name in names}
-    others, remaining = [], iter(argv)
-    for word in remaining:
-        name, equals, value = word.partition("=")
-        if word == "--":
-            others += [word, *remaining]
-        elif not name.startswith("--") or name[2:] not in options:
-            others.append(word)
-        elif (value := value if equals else next(remaining, "")) in ("", "--"):
-            raise LanewiseError(f"`{name}` needs a value")
-        else:
-            options[name[2:]].append(value)
-    return options, others
-
-
-def run(tool: str, argv: list[str], folder: str, flags: list[str]) -> int:
-    """Gives the exit status as a shell would. Sources are built with these flags too."""
+def run(tool: str, argv: list[str], folder: str) -> int:
+    """Gives the exit status as a shell would."""
     os.environ["LANEWISE_DEVICE"] = "cpu"
-    path, words = program.prepare(argv, flags)
+    path, words = program.prepare(argv, BUILD_FLAGS[tool])
     if os.environ["LANEWISE_DEVICE"] == "gpu":
         raise LanewiseError(f"`lanewise {tool}` runs programs on the virtual device only")
     sys.stdout.flush()

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from lanewise.binary.names import plain_name
 from lanewise.cpu.abi import Fault, place_of
 from lanewise.device import current, hardware, printing, scheduler, status, watch
 from lanewise.device.handles import Handled, Tag, new_record
@@ -213,7 +214,7 @@ class Context(Handled):
         name, sites = origins[self.domain.culprit]
         place = place_of(self.domain.fault, self.domain.fault_site, sites)
         what = _FAULTS.get(Fault(self.domain.fault), "failed an assertion")
-        return f"kernel {name} {what}{place and ': '}{place}"
+        return f"kernel {plain_name(name)} {what}{place and ': '}{place}"
 
     def reset(self) -> None:
         """Frees all that it holds, and leaves it unusable until its error is cleared."""

@@ -28,7 +28,6 @@ Triple = tuple[int, int, int]
 
 _NO_CLUSTER = (0, 0, 0)
 _CLUSTER_AXES = ("REQUIRED_CLUSTER_WIDTH", "REQUIRED_CLUSTER_HEIGHT", "REQUIRED_CLUSTER_DEPTH")
-_SHARED_GRANULE = 128
 _REGISTERS = 32  # none are allocated here; this many never limit occupancy
 _compiling = RLock()
 
@@ -108,7 +107,8 @@ class Function(Handled):
         return min(
             limit("MAX_BLOCKS_PER_MULTIPROCESSOR"),
             limit("MAX_THREADS_PER_MULTIPROCESSOR") // round_up(threads, WARP),
-            limit("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR") // round_up(shared or 1, _SHARED_GRANULE),
+            limit("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR")
+            // round_up(shared or 1, hardware.SHARED_GRANULE),
         )
 
     @property

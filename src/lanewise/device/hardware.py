@@ -9,13 +9,14 @@ from lanewise.device.status import NO_DEVICE
 from lanewise.errors import CudaError
 
 WARP = 32
+SHARED_GRANULE = 128
 PORTABLE_CLUSTER, LARGEST_CLUSTER = 8, 16
 FILE_DESCRIPTOR = 1  # the one kind of shareable handle that there is
 _MOST_DEVICES, _MOST_THREADS = 16, 4096
 _CPU_QUOTA = "/sys/fs/cgroup/cpu.max"
 
 # A multiprocessor's threads, blocks and KiB of shared memory, from the CUDA programming guide.
-_MULTIPROCESSORS = {
+CAPACITIES = {
     75: (1024, 16, 64),
     80: (2048, 32, 164),
     86: (1536, 16, 100),
@@ -67,7 +68,7 @@ def core_count() -> int:
 def capability() -> int:
     """90 for compute capability 9.0."""
     text = os.environ.get("LANEWISE_COMPUTE_CAPABILITY") or "9.0"
-    spellings = {f"{number // 10}.{number % 10}": number for number in _MULTIPROCESSORS}
+    spellings = {f"{number // 10}.{number % 10}": number for number in CAPACITIES}
     for dotted, number in spellings.items():
         if text in (dotted, str(number), f"sm_{number}"):
             return number
@@ -87,7 +88,7 @@ def attributes() -> dict[str, int]:
     with open(os.path.join(os.path.dirname(__file__), "h100.txt"), encoding="ascii") as file:
         words = [word for line in file if line[0] != "#" for word in line.split()]
     values = {name: int(value) for name, value in (word.split("=") for word in words)}
-    threads, blocks, shared_kib = _MULTIPROCESSORS[capability()]
+    threads, blocks, shared_kib = CAPACITIES[capability()]
     reserved = values["RESERVED_SHARED_MEMORY_PER_BLOCK"] if capability() >= 80 else 0
     return values | dict.fromkeys(_ABSENT, 0) | {
         "COMPUTE_CAPABILITY_MAJOR": capability() // 10,

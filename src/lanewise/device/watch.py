@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -33,6 +34,12 @@ class Tool:
 
     def loaded(self, function: Function, code: Code, kernel: Kernel) -> None:
         """A kernel is compiled for one more shape of launch."""
+
+    def was_text(self, module: int, sources: Mapping[str, str]) -> None:
+        """The module with this handle was compiled from texts that are in no file, by name."""
+
+    def called_from_python(self, what: str = "") -> None:
+        """The Python API is about to call the driver. Reports name `what`, or else its function."""
 
     def in_front_of(self, symbol: str, target: int) -> int:
         """What the program is to call for an API function."""

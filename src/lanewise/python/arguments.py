@@ -116,6 +116,16 @@ def _pointer(parameter: Parameter, slot: int, owner: Session) -> Converter:
         return may_write and flags.writeable
 
     def convert(value: Any, borrowed: Borrowed) -> int:
+        # The commonest array that is copied, which a call to `check_view` would slow by a third.
+        if (
+            type(value) is _ndarray
+            and value.base is None
+            and value.dtype in accepted
+            and value.flags.carray
+        ):
+            borrowed.append(value)
+            borrowed.copies += slot, id(value), value.nbytes, may_write
+            return 0
         if type(value) is DeviceArray:
             if value.dtype not in accepted:
                 check(value)

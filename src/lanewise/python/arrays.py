@@ -119,9 +119,10 @@ class DeviceArray:
         return exchange.Memory(address, self.shape, self.dtype, self._base).array()
 
 
-class _Allocation(Holder):
-    def __init__(self, function: str, size: int, *flags: int) -> None:
-        self.address = session.current().allocate(self, function, size, *flags)
+class Allocation(Holder):
+    def __init__(self, function: str, size: int, *flags: int, what: str = "") -> None:
+        self.address = session.current().allocate(self, function, size, *flags, what=what)
+        self.size = size
 
 
 class Managed(exchange.Memory):
@@ -148,7 +149,7 @@ def _measure(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[
 
 def empty(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
     sides, kind, size = _measure(shape, dtype)
-    memory = _Allocation("cuMemAlloc", size)
+    memory = Allocation("cuMemAlloc", size)
     return DeviceArray(memory.address, sides, kind, memory)
 
 
@@ -168,7 +169,7 @@ def to_device(values: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
 def managed(shape: Shape, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """A NumPy array of zeros that kernels use in place, with no copy."""
     sides, kind, size = _measure(shape, dtype)
-    memory = _Allocation("cuMemAllocManaged", size, _ATTACH_GLOBAL)
+    memory = Allocation("cuMemAllocManaged", size, _ATTACH_GLOBAL)
     array = Managed(memory.address, sides, kind, memory).array()
     array.reshape(-1).view(np.uint8)[:] = 0
     return array

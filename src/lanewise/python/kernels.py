@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import operator
 import struct
+import threading
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise.api import table
@@ -23,7 +24,7 @@ _BAD_ARGUMENT = TypeError, ValueError, OverflowError, BufferError
 _MOST_REMEMBERED = 256  # launch configurations of one kernel
 _LEAST_SCRATCH_BYTES, _KEPT_SCRATCH_BYTES = 1 << 16, 256 << 20
 _INVALID_VALUE = 1
-_scratch: list[tuple[arrays.DeviceArray, object]] = []  # idle, each with a pointer to its address
+_scratch: list[tuple[int, object, object]] = []  # idle: a size, a pointer to the address, an owner
 
 
 class Configuration(NamedTuple):
@@ -92,13 +93,13 @@ class Launch:
     """A kernel with its configuration. Call it with the kernel's arguments."""
 
     def __init__(self, kernel: Kernel, configuration: Configuration) -> None:
-        self._module, self._symbols = kernel.module, kernel.symbols
-        self._configuration = configuration
+        self.kernel, self.configuration = kernel, configuration
         self._bind()
 
     def _bind(self) -> None:
         owner = session.current()
-        self._forms = [_Form(self._module, x, self._configuration, owner) for x in self._symbols]
+        kind, module = _CheckedForm if owner.tool.gap_after(1) else _Form, self.kernel.module
+        self._forms = [kind(module, x, self.configuration, owner) for x in self.kernel.symbols]
         self._only = self._forms[0] if len(self._forms) == 1 else None
         self._session = owner
 
@@ -113,7 +114,7 @@ class Launch:
         if not borrowed:
             status = form.send(form.plan, message, None, -1, None)
         else:
-            status = _send_with_copies(form, message, borrowed.copies)
+            status = form.send_with_copies(message, borrowed.copies)
         if status:
             raise form.failure(status)
 
@@ -133,7 +134,7 @@ class Launch:
             raise TypeError(
                 "\n  ".join(["no kernel of that name takes these arguments:", *complaints])
             )
-        choices = [f"{self._module._declaration(x.symbol)}: {x.symbol}" for x in fitting]
+        choices = [f"{x.module._declaration(x.symbol)}: {x.symbol}" for x in fitting]
         heading = "the arguments fit several kernels; choose one as module[NAME] or module[SYMBOL]:"
         raise TypeError("\n  ".join([heading, *choices]))
 
@@ -154,12 +155,12 @@ class _Form:
         self._pack = struct.Struct(layout).pack
         self._slots = (ctypes.c_int64 * len(slots))(*slots)
         self._config = self._configure()
-        self.plan = ctypes.byref(
-            sending.Plan(
-                *(owner.handle, self._function, ctypes.addressof(self._config), self.stream),
-                *(len(slots), ctypes.addressof(self._slots), struct.calcsize(layout)),
-            )
+        self._plan = sending.Plan(
+            *(owner.handle, self._function, ctypes.addressof(self._config), self.stream),
+            *(len(slots), ctypes.addressof(self._slots), struct.calcsize(layout)),
         )
+        self.plan = ctypes.byref(self._plan)
+        self._pack_copies = [struct.Struct(f"{4 * n}q").pack for n in range(len(slots) + 1)]
 
     def _configure(self) -> Any:
         wanted, names = self._wanted, table.members("CUlaunchAttributeID")
@@ -198,6 +199,22 @@ class _Form:
             raise kind(f"{self._place(len(converted))}: {error}") from None
         return self._pack(*converted)
 
+    def send_with_copies(self, message: bytes, copies: list[int]) -> int:
+        """A launch takes a scratch array for itself, so that threads can launch at once."""
+        size, count = sum(copies[2::4]) + len(copies) * sending.PADDING, len(copies) >> 2
+        try:
+            scratch = _scratch.pop()
+        except IndexError:
+            scratch = _new_scratch(size)
+        if scratch[0] < size:
+            del scratch  # so that it is freed first
+            scratch = _new_scratch(size)
+        words = self._pack_copies[count](*copies)
+        status: int = self.send(self.plan, message, words, count, scratch[1])
+        if scratch[0] <= _KEPT_SCRATCH_BYTES:
+            _scratch.append(scratch)
+        return status
+
     def _place(self, index: int) -> str:
         return f"{self._name}: parameter {index + 1}, `{self._parameters[index]}`"
 
@@ -217,19 +234,36 @@ class _Form:
         )
 
 
-def _send_with_copies(form: _Form, message: bytes, copies: list[int]) -> int:
-    """A launch takes a scratch array for itself, so that threads can launch at once."""
-    size = sending.scratch_bytes(copies)
-    try:
-        scratch, address = _scratch.pop()
-    except IndexError:
-        scratch = None
-    if scratch is None or scratch.nbytes < size:
-        scratch = None  # so that it is freed first
-        scratch = arrays.empty(max(size, _LEAST_SCRATCH_BYTES), "u1")
-        address = ctypes.byref(ctypes.c_uint64(scratch.address))
-    words = struct.pack(f"{len(copies)}q", *copies)
-    status: int = form.send(form.plan, message, words, len(copies) >> 2, address)
-    if scratch.nbytes <= _KEPT_SCRATCH_BYTES:
-        _scratch.append((scratch, address))
-    return status
+class _CheckedForm(_Form):
+    """Under `check`, each array has an allocation of its own, so that overruns can be seen."""
+
+    def __init__(self, module: Module, symbol: str, wanted: Configuration, owner: Session) -> None:
+        super().__init__(module, symbol, wanted, owner)
+        self._own = threading.local()
+        self._allocator = sending.ALLOCATOR(self._allocate)
+        self._plan.allocate = ctypes.c_uint64.from_buffer(self._allocator).value
+
+    def pack(self, values: tuple[Any, ...], borrowed: Borrowed) -> bytes:
+        message = super().pack(values, borrowed)
+        self.session.tool.called_from_python()
+        return message
+
+    def send_with_copies(self, message: bytes, copies: list[int]) -> int:
+        self._own.memory = []
+        words, count = self._pack_copies[len(copies) >> 2](*copies), len(copies) >> 2
+        status: int = self.send(self.plan, message, words, count, ctypes.byref(ctypes.c_uint64()))
+        del self._own.memory
+        return status
+
+    def _allocate(self, slot: int, size: int) -> int:
+        what = f"the array for `{self._parameters[self._slots[:].index(slot)]}`"
+        try:
+            self._own.memory.append(memory := arrays.Allocation("cuMemAlloc", size, what=what))
+        except DeviceError:
+            return 0
+        return memory.address
+
+
+def _new_scratch(size: int) -> tuple[int, object, object]:
+    memory = arrays.Allocation("cuMemAlloc", max(size, _LEAST_SCRATCH_BYTES))
+    return memory.size, ctypes.byref(ctypes.c_uint64(memory.address)), memory

@@ -6,6 +6,7 @@ import codecs
 import ctypes
 import os
 import re
+import shlex
 import warnings
 from _thread import RLock
 from collections.abc import Iterable, Mapping
@@ -21,6 +22,7 @@ from lanewise.python.arrays import DeviceArray, Holder
 from lanewise.python.kernels import Kernel
 from lanewise.python.session import DeviceError, Session, driver
 from lanewise.python.signatures import Parameter
+from lanewise.tools.sources import Unsaved
 
 _NOT_FOUND, _INVALID_VALUE = 500, 1
 _LOG_BYTES = 1 << 14
@@ -40,17 +42,17 @@ def compile(
 
     `instantiate` names template kernels to make, such as "scale<float>".
     """
-    import shlex
-
-    words = shlex.split(options) if isinstance(options, str) else [*map(os.fspath, options)]
+    given, sources = words_of(options), dict(headers or {})
+    words = [*given]
     if isinstance(source, os.PathLike):
         name = os.fspath(source)
         with open(name, "rb") as file:
             text = file.read()
-    elif isinstance(source, str) and re.fullmatch(r"[^\n;{#]+\.cuh?", source):
+    elif isinstance(source, str) and is_file_name(source):
         raise TypeError(f"a string is source text; for a file, write pathlib.Path({source!r})")
     else:
         name, text = "kernel.cu", os.fsencode(source)
+        sources[name] = text.decode(errors="replace")
     if re.search(rb'include\s*"', text):
         words += ["-I", os.path.abspath(os.path.dirname(name)).replace(",", "\\,")]
     if not any(map(_NAMES_A_TARGET.match, words)):
@@ -66,7 +68,18 @@ def compile(
     if result.log:
         warnings.warn(result.log.rstrip(), stacklevel=2)
     result.interface["aliases"] = dict(zip(names, result.symbols, strict=True))
-    return Module(result.ptx + signatures.note(result.interface))
+    module = Module(result.ptx + signatures.note(result.interface), sources)
+    if not (names or headers):
+        module._recipe = Unsaved(name, sources[name]) if sources else name, given
+    return module
+
+
+def words_of(options: Iterable[str] | str) -> list[str]:
+    return shlex.split(options) if isinstance(options, str) else [*map(os.fspath, options)]
+
+
+def is_file_name(source: str) -> bool:
+    return bool(re.fullmatch(r"[^\n;{#]+\.cuh?", source))
 
 
 def load(code: str | bytes | os.PathLike[str]) -> Module:
@@ -95,7 +108,7 @@ class _Loaded(Holder):
 
     session: Session
 
-    def __init__(self, image: bytes) -> None:
+    def __init__(self, image: bytes, sources: Mapping[str, str]) -> None:
         self.session = session.current()
         log = ctypes.create_string_buffer(_LOG_BYTES)
         names = [table.value(f"CU_JIT_ERROR_LOG_BUFFER{end}") for end in ("", "_SIZE_BYTES")]
@@ -109,17 +122,21 @@ class _Loaded(Holder):
                 told = CudaError(error.code, log.value.decode(errors="replace").strip())
                 raise drivers.explained(told, image) from None
             self.session.own(self, "cuModuleUnload", self.handle)
+            self.session.tool.was_text(self.handle, sources)
             handles = (ctypes.c_uint64 * driver.cuModuleGetFunctionCount(self.handle))()
             if handles:
                 driver.cuModuleEnumerateFunctions(handles, len(handles), self.handle)
             self.symbols = [ctypes.string_at(driver.cuFuncGetName(x)).decode() for x in handles]
         self.functions: dict[str, tuple[int, list[Parameter]]] = {}
+        self.variables: set[str] = set()  # those that Python has asked for
 
 
 class Module:
     """`module.name` or `module["space::name<int>"]` is a kernel, or else a device variable."""
 
-    def __init__(self, image: bytes) -> None:
+    def __init__(self, image: bytes, sources: Mapping[str, str] | None = None) -> None:
+        self._sources = sources or {}  # the texts that are in no file, for reports to quote
+        self._recipe: tuple[str, list[str]] | None = None  # a source and options that make it
         self._ptx: bytes | None = None
         self._cubin: bytes | None = None
         if fatbin.is_fatbin(image):
@@ -182,7 +199,7 @@ class Module:
         return ["kernels", "ptx", "sass", *{name.partition("<")[0] for name in self.kernels}]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Module, (self._image,)
+        return Module, (self._image, self._sources)
 
     def __repr__(self) -> str:
         return f"<lanewise.Module with {', '.join(self.kernels) or 'no kernels'}>"
@@ -191,7 +208,7 @@ class Module:
         """After a fault it is loaded afresh."""
         with _lock:
             if not (self._in_session and self._in_session.session.is_alive):
-                self._in_session = _Loaded(self._image)
+                self._in_session = _Loaded(self._image, self._sources)
             return self._in_session
 
     def _symbols_named(self, name: str) -> list[str]:
@@ -212,6 +229,7 @@ class Module:
                 f"no kernel or variable is named `{name}`; the kernels are "
                 f"{', '.join(self.kernels) or 'none'}. A template's must be named in `instantiate`"
             ) from None
+        loaded.variables.add(name)
         dtype = np.dtype((np.uint8, (size,))) if dtype is None else dtype
         return DeviceArray(start, dtype.shape, dtype.base, loaded)
 

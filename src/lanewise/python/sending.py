@@ -13,6 +13,8 @@ from lanewise.native.dialect import address, call, i64, int32, libc, native, rec
 _DATA_OFFSET = object.__basicsize__  # a NumPy array's first field is the address of its elements
 _ALIGN = 256  # as cudaMalloc's
 _GAP = 4096  # so that arrays of one size do not compete for the same lines of a CPU's cache
+_STAGED_BYTES = 4096  # arrays that fit in this much go to the device in one copy
+_OUT_OF_MEMORY = 2
 _MOST_MESSAGE_BYTES = 32764
 _MOST_POINTER_BYTES, _MOST_COPY_BYTES = 8 * _MOST_MESSAGE_BYTES, 4 * _MOST_MESSAGE_BYTES
 
@@ -38,6 +40,7 @@ class Plan(Structure):
     count: int
     slots: int  # the address of each argument's offset in the message
     message_bytes: int
+    allocate: int  # 0, or a function of a slot and a size that gives each array its own memory
 
 
 @record
@@ -51,8 +54,8 @@ class Copy(Structure):
 _driver = Driver()
 
 
-def scratch_bytes(copies: list[int]) -> int:
-    return sum(copies[2::4]) + len(copies) // 4 * (2 * _ALIGN + _GAP)
+ALLOCATOR = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_int64, ctypes.c_int64)
+PADDING = (2 * _ALIGN + _GAP) // 4  # the scratch that each word of a Copy needs, beyond the arrays
 
 
 @cache
@@ -113,32 +116,39 @@ def _by_start(a: Copy, b: Copy) -> int:
 
 
 @native
-def _has_inner_array(outer: Copy, end: int) -> bool:
-    """Such a one may need an alignment that the start of the outer one lacks."""
-    size = outer.size
-    for at in range(addressof(outer), end, sizeof(Copy)):
-        copy = Copy.from_address(at)
-        if copy.start > outer.start:
-            return copy.start < outer.start + size
-        size = max(size, copy.size)
-    return False
+def _after_group(outer: Copy, end: int) -> int:
+    """The first Copy that overlaps none of those from this one on."""
+    reach, at = outer.start + outer.size, addressof(outer) + sizeof(Copy)
+    while at < end and (copy := Copy.from_address(at)).start < reach:
+        reach, at = max(reach, copy.start + copy.size), at + sizeof(Copy)
+    return at
 
 
 @native
-def _copy_in(plan: Plan, first: int, end: int, values: int, room: int) -> int:
+def _copy_in(plan: Plan, at: int, end: int, values: int, scratch: int) -> int:
     """Arrays that overlap on the host overlap in the same way on the device."""
-    copied = shift = status = 0  # the end of what has been copied, and where that went
-    for at in range(first, end, sizeof(Copy)):
-        copy = Copy.from_address(at)
-        if copy.start >= copied:
-            copied = copy.start
-            kept = copied % _ALIGN if _has_inner_array(copy, end) else 0
-            shift = ((room + _GAP + _ALIGN - 1) & -_ALIGN) + kept - copied
-        i64[values + copy.slot] = copy.start + shift
-        if (size := copy.start + copy.size - copied) > 0 and not status:
-            status = int32(
-                call(_driver.cuMemcpyHtoDAsync, copied + shift, copied, size, plan.stream)
-            )
-            copied += size
-        room = copied + shift
+    staged, staged_bytes, used, status = stack(_STAGED_BYTES), 0, 0, 0
+    while at < end and not status:
+        outer = Copy.from_address(at)
+        after, size, kept = _after_group(outer, end), 0, 0
+        for member in range(at, after, sizeof(Copy)):
+            copy = Copy.from_address(member)
+            size = max(size, copy.start + copy.size - outer.start)
+            if copy.start > outer.start:  # it may need an alignment that the outer one lacks
+                kept = outer.start % _ALIGN
+        offset = (used + (_GAP if size >= _GAP else _ALIGN) & -_ALIGN) + kept
+        there, used = scratch + offset, offset + size
+        if plan.allocate and (there := call(plan.allocate, outer.slot, kept + size) + kept) == kept:
+            return _OUT_OF_MEMORY
+        for member in range(at, after, sizeof(Copy)):
+            copy = Copy.from_address(member)
+            i64[values + copy.slot] = there + copy.start - outer.start
+        if used <= _STAGED_BYTES and not plan.allocate:
+            libc.memcpy(staged + offset, outer.start, size)
+            staged_bytes = used
+        elif size:
+            status = int32(call(_driver.cuMemcpyHtoDAsync, there, outer.start, size, plan.stream))
+        at = after
+    if staged_bytes and not status:
+        status = int32(call(_driver.cuMemcpyHtoDAsync, scratch, staged, staged_bytes, plan.stream))
     return status

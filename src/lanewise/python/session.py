@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import sys
 import weakref
 from _thread import RLock
 from collections import deque
@@ -13,9 +14,11 @@ from typing import Any
 
 from lanewise.api import drivers, statuses
 from lanewise.api.binding import Client
+from lanewise.cpu.abi import Fault
+from lanewise.device import watch
 from lanewise.errors import CudaError, LanewiseError
 
-_FAULTS = (700, 702, 710, 714, 715, 716, 717, 718, 719)
+_FAULTS = frozenset(Fault)
 _NAME_BYTES = 256
 
 driver = Client(drivers.address)
@@ -50,11 +53,12 @@ class Session:
         else:
             self.handle = driver.cuCtxCreate(None, 0, 0)
             driver.cuCtxPopCurrent()
+        self.tool = watch.tool()
         self._litter: deque[tuple[str, int]] = deque()
 
-    def call(self, function: str, *arguments: object) -> Any:
+    def call(self, function: str, *arguments: object, what: str = "") -> Any:
         """A driver function, with inputs and outputs as `binding.Client` has them."""
-        with self.entered():
+        with self.entered(what):
             return getattr(driver, function)(*arguments)
 
     def require_alive(self) -> None:
@@ -62,8 +66,9 @@ class Session:
             raise LanewiseError("this object was lost in a kernel's fault; make it again")
 
     @contextlib.contextmanager
-    def entered(self) -> Iterator[None]:
+    def entered(self, what: str = "") -> Iterator[None]:
         self.require_alive()
+        self.tool.called_from_python(what)
         try:
             # With no other context to disturb, ours stays current, which spares later calls.
             if (before := driver.cuCtxGetCurrent()) != self.handle:
@@ -88,9 +93,9 @@ class Session:
         """
         weakref.finalize(owner, self._litter.append, (destroyer, handle)).atexit = False
 
-    def allocate(self, owner: object, function: str, size: int, *flags: int) -> int:
+    def allocate(self, owner: object, function: str, size: int, *flags: int, what: str = "") -> int:
         """Memory that lasts as long as its owner, even past a fault: NumPy may be viewing it."""
-        address: int = self.call(function, max(size, 1), *flags)
+        address: int = self.call(function, max(size, 1), *flags, what=what)
         if not self.is_gpu:
             from lanewise.device.memory import space
 
@@ -154,8 +159,6 @@ def device_name() -> str:
 @atexit.register
 def _finish() -> None:
     """So that the last kernels' text, and their faults, are not lost."""
-    import sys
-
     try:
         if _sessions and _sessions[0].is_alive:
             synchronize()

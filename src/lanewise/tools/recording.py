@@ -8,13 +8,19 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from lanewise.errors import LanewiseError
 from lanewise.native import system
+from lanewise.tools.sources import Place, Unsaved
 
 FOLDER_VARIABLE = "LANEWISE_TOOL_FOLDER"
+BUILD_FLAGS = {
+    "check": ["-lineinfo", "-Xcompiler=-g1,-fno-omit-frame-pointer"],
+    "profile": ["-lineinfo"],
+}
 Entry = dict[str, Any]
 
 
@@ -33,27 +39,54 @@ class Recorder:
         os.write(self._journal, json.dumps({"event": event, **facts}).encode() + b"\n")
 
 
-class Recording(NamedTuple):
-    journal: list[Entry]
-    table_path: str
+class Recording:
+    """`unsaved` gives the name and the text to show for files made only to be built."""
+
+    def __init__(self, stem: str, unsaved: Mapping[str, str] | None = None) -> None:
+        self.table_path, self._journal_path = f"{stem}.table", f"{stem}.journal"
+        self.process = stem.rpartition("-")[2]
+        self._unsaved, self._position = unsaved or {}, 0
+        self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._sources: dict[int | None, dict[str, Unsaved]] = {}
+
+    def catch_up(self) -> None:
+        with open(self._journal_path, "rb") as file:
+            file.seek(self._position)
+            for line in (line for line in file if line.endswith(b"\n")):
+                self._position += len(line)
+                if (entry := json.loads(line))["event"] == "sources":
+                    files = {name: Unsaved(name, text) for name, text in entry["files"].items()}
+                    self._sources[entry["number"]] = files
+                self._entries[entry["event"]].append(entry)
 
     def entries(self, event: str) -> list[Entry]:
-        return [entry for entry in self.journal if entry["event"] == event]
+        return self._entries[event]
+
+    def place(self, file: str, line: int, kernel: Entry | None = None) -> Place:
+        own = self._sources.get(kernel.get("sources"), {}) if kernel else {}
+        return Place(own.get(file) or self._unsaved.get(file, file), line)
 
     def table(self, start: int, size: int) -> bytes:
         with open(self.table_path, "rb") as file:
             file.seek(start)
             return file.read(size)
 
+    def remove(self) -> None:
+        os.remove(self._journal_path)
+        os.remove(self.table_path)
 
-def recordings(folder: str) -> Iterator[Recording]:
+
+def stems(folder: str) -> list[str]:
     """One for each process that used the device, oldest first."""
-    for name in sorted(os.listdir(folder)):
-        stem, suffix = os.path.splitext(os.path.join(folder, name))
-        if suffix == ".journal":
-            with open(stem + suffix, "rb") as file:
-                journal = [json.loads(line) for line in file if line.endswith(b"\n")]
-            yield Recording(journal, f"{stem}.table")
+    paths = (os.path.splitext(os.path.join(folder, name)) for name in sorted(os.listdir(folder)))
+    return [stem for stem, suffix in paths if suffix == ".journal"]
+
+
+def recordings(folder: str, unsaved: Mapping[str, str] | None = None) -> Iterator[Recording]:
+    for stem in stems(folder):
+        recording = Recording(stem, unsaved)
+        recording.catch_up()
+        yield recording
 
 
 def environment(tool: str, folder: str) -> dict[str, str]:

@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 import bisect
-import codecs
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 _LIBRARY_FILE = re.compile(r"^/usr/(include|lib)/|/(lanewise[^/]*/.*include|cccl|ziglang)/")
+_REMEMBERED_FILES = 64
 _ROWS_BACK = 8  # from code inlined out of a header to the line that called it
+
+
+class Unsaved(str):
+    """The name of a source that is in no file, with its text."""
+
+    text: str
+
+    def __new__(cls, name: str, text: str) -> Unsaved:
+        self = super().__new__(cls, name)
+        self.text = text
+        return self
+
+    def __reduce__(self) -> tuple[type[Unsaved], tuple[str, str]]:
+        return Unsaved, (str(self), self.text)
 
 
 class Place(NamedTuple):
@@ -40,14 +54,21 @@ def is_library(file: str) -> bool:
     return _LIBRARY_FILE.search(file) is not None
 
 
-@cache
 def source_lines(file: str) -> list[str]:
-    if not os.path.isfile(file):
-        return []
-    with open(file, "rb") as start:
-        is_wide = start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    with open(file, encoding="utf-16" if is_wide else "utf-8-sig", errors="replace") as source:
-        return source.read().removesuffix("\n").split("\n")
+    if isinstance(file, Unsaved):
+        return _lines(file.text)
+    return _lines(_read(file, os.stat(file).st_mtime_ns)) if os.path.isfile(file) else []
+
+
+@lru_cache(_REMEMBERED_FILES)
+def _read(file: str, _modified: int) -> str:
+    with open(file, encoding="utf-8", errors="replace", newline="") as source:
+        return source.read()
+
+
+@lru_cache(_REMEMBERED_FILES)
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", text.removeprefix("\ufeff").rstrip("\r\n"))
 
 
 def short_name(symbol: str) -> str:

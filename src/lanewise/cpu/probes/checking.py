@@ -275,7 +275,7 @@ class Checker(Prober):
 
 
 def _spans(function: Function) -> dict[Value, Span]:
-    found = {}
+    found: dict[Value, Span] = {}
     for block in function.blocks:
         groups: dict[tuple[Value, int], dict[Value, int]] = {}
         for access in block.body:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from lanewise.cpu.probes.calls import call, note, offsets_of, show
@@ -18,7 +19,8 @@ class Span(NamedTuple):
     high: int
 
 
-class Shortcut(NamedTuple):
+@dataclass(frozen=True)
+class Shortcut:
     """The probe's last arguments are its span's anchor, and a harmless range's start and size.
 
     The range of a kernel's argument has a size that `room` gives, and `written` marks the arguments

@@ -8,9 +8,48 @@ from typing import Any
 from urllib.parse import quote
 
 from lanewise import __version__
-from lanewise.tools.check.findings import Finding, Memory, Party
+from lanewise.tools.check.findings import Finding, Memory, Party, Suppressions
 from lanewise.tools.check.kinds import KINDS
 from lanewise.tools.sources import Place
+
+
+class Report:
+    """What a run did wrong. A program has a `status`, and a function from Python a `result`."""
+
+    def __init__(
+        self, found: list[Finding], known: Suppressions, status: int = 0, result: Any = None
+    ) -> None:
+        self.findings = [finding for finding in found if not known.cover(finding)]
+        self.errors = [finding for finding in self.findings if finding.is_error]
+        self.suppressed, self.status, self.result = len(found) - len(self.findings), status, result
+
+    def as_json(self) -> dict[str, Any]:
+        findings = list(map(_finding_json, self.findings))
+        return {"findings": findings, "suppressed": self.suppressed, "program_status": self.status}
+
+    def as_sarif(self) -> dict[str, Any]:
+        rules = [{"id": name, "shortDescription": {"text": x.summary}} for name, x in KINDS.items()]
+        driver = {"name": "lanewise check", "version": __version__, "rules": rules}
+        results = list(map(_sarif_result, self.findings))
+        return {
+            "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+            "version": "2.1.0",
+            "runs": [{"tool": {"driver": driver}, "results": results}],
+        }
+
+    def __repr__(self) -> str:
+        lines = [f"{text_of(finding)}\n" for finding in self.findings]
+        if any(not finding.party.place.file for finding in self.errors):
+            lines.append("lanewise check: build with `-lineinfo -g` to get source lines")
+        warnings = len(self.findings) - len(self.errors)
+        counts = [_counted(len(self.errors), "error")]
+        counts += [_counted(warnings, "warning")] * bool(warnings)
+        counts += [f"{self.suppressed} suppressed"] * bool(self.suppressed)
+        return "\n".join([*lines, f"lanewise check: {', '.join(counts)}"])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count or 'no'} {noun}{'s' * (count != 1)}"
 
 
 def _party_lines(party: Party) -> Iterator[str]:
@@ -46,17 +85,6 @@ def text_of(finding: Finding) -> str:
     return "\n".join([*lines, f"hint: {finding.hint}"])
 
 
-def summary(findings: list[Finding], suppressed: int) -> str:
-    errors = sum(finding.is_error for finding in findings)
-    counts = (errors, "error"), (len(findings) - errors, "warning")
-    words = [
-        f"{count or 'no'} {noun}{'s' * (count != 1)}"
-        for count, noun in counts
-        if count or noun == "error"
-    ]
-    return "lanewise check: " + ", ".join(words + [f"{suppressed} suppressed"] * bool(suppressed))
-
-
 def _place_json(place: Place) -> dict[str, Any] | None:
     if not place.file:
         return {"ptx_line": place.line} if place.line else None
@@ -73,29 +101,22 @@ def _party_json(party: Party) -> dict[str, Any]:
     }
 
 
-def as_json(findings: list[Finding], suppressed: int, status: int) -> dict[str, Any]:
-    def one(finding: Finding) -> dict[str, Any]:
-        memory = finding.memory
-        return {
-            "kind": finding.kind,
-            "level": finding.level,
-            "message": finding.message,
-            **_party_json(finding.party),
-            "other": finding.other and _party_json(finding.other),
-            "memory": memory
-            and {
-                **vars(memory),
-                "made": _place_json(memory.made),
-                "freed": _place_json(memory.freed),
-            },
-            "count": finding.count,
-            "hint": finding.hint,
-        }
-
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    memory = finding.memory
     return {
-        "findings": list(map(one, findings)),
-        "suppressed": suppressed,
-        "program_status": status,
+        "kind": finding.kind,
+        "level": finding.level,
+        "message": finding.message,
+        **_party_json(finding.party),
+        "other": finding.other and _party_json(finding.other),
+        "memory": memory
+        and {
+            **vars(memory),
+            "made": _place_json(memory.made),
+            "freed": _place_json(memory.freed),
+        },
+        "count": finding.count,
+        "hint": finding.hint,
     }
 
 
@@ -105,32 +126,25 @@ def _location(place: Place, text: str) -> dict[str, Any]:
     return {"physicalLocation": physical, "message": {"text": text}}
 
 
-def as_sarif(findings: list[Finding]) -> dict[str, Any]:
-    def one(finding: Finding) -> dict[str, Any]:
-        party, related = finding.party, []
-        if finding.other:
-            related.append((finding.other.place, f"the other side: {finding.other.action}"))
-        if finding.memory:
-            related += [
-                (finding.memory.made, "allocated here"),
-                (finding.memory.freed, "freed here"),
-            ]
-        kernel = f" In kernel {party.kernel}." * bool(party.kernel)
-        return {
-            "ruleId": finding.kind,
-            "level": finding.level,
-            "message": {"text": f"{finding.message}.{kernel} Hint: {finding.hint}"},
-            "locations": [_location(party.place, party.action)] if party.place.file else [],
-            "relatedLocations": [_location(place, text) for place, text in related if place.file],
-            "occurrenceCount": finding.count,
-        }
-
-    rules = [
-        {"id": name, "shortDescription": {"text": kind.summary}} for name, kind in KINDS.items()
-    ]
-    driver = {"name": "lanewise check", "version": __version__, "rules": rules}
+def _sarif_result(finding: Finding) -> dict[str, Any]:
+    party, related = finding.party, []
+    if finding.other:
+        related.append((finding.other.place, f"the other side: {finding.other.action}"))
+    if finding.memory:
+        related += [
+            (finding.memory.made, "allocated here"),
+            (finding.memory.freed, "freed here"),
+        ]
+    kernel = f" In kernel {party.kernel}." * bool(party.kernel)
     return {
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": list(map(one, findings))}],
+        "ruleId": finding.kind,
+        "level": finding.level,
+        "message": {"text": f"{finding.message}.{kernel} Hint: {finding.hint}"},
+        "locations": [_location(party.place, party.action)] if party.place.file else [],
+        "relatedLocations": [
+            {"id": number, **_location(place, text)}
+            for number, (place, text) in enumerate(related)
+            if place.file
+        ],
+        "occurrenceCount": finding.count,
     }

@@ -1,9 +1,25 @@
 """The kinds of finding, and the groups of checks that can be chosen."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from lanewise.errors import LanewiseError
 
 GROUPS = ("memory", "uninitialised", "races", "sync", "host", "leaks")
 GROUPS_VARIABLE = "LANEWISE_CHECKS"
+
+
+def choose(only: Iterable[str], skip: Iterable[str]) -> list[str]:
+    """From lists with commas. With no `only`, all groups are wanted."""
+    wanted, skipped = (
+        [name.strip().replace("ized", "ised") for text in lists for name in text.split(",")]
+        for lists in (only, skip)
+    )
+    if unknown := [name for name in wanted + skipped if name not in GROUPS]:
+        raise LanewiseError(f"there is no check `{unknown[0]}`; choose from {', '.join(GROUPS)}")
+    if not (groups := [name for name in wanted or GROUPS if name not in skipped]):
+        raise LanewiseError("no check is left to make")
+    return groups
 
 
 class Kind(NamedTuple):

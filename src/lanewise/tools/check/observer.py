@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
+import sys
 from collections import deque
 from ctypes import addressof, sizeof
 
+import lanewise
 from lanewise.api.runtime import fast
 from lanewise.cpu import abi
 from lanewise.device import scheduler
-from lanewise.device.functions import Function, triple
+from lanewise.device.functions import Function
 from lanewise.device.launching import Code
 from lanewise.device.memory import Allocation, Sort, round_up, space
 from lanewise.device.queues import Operation, Queue, order
 from lanewise.device.ranges import WINDOW_BYTES
-from lanewise.device.watch import Tool
 from lanewise.native import modules, system
 from lanewise.native.dialect import address
 from lanewise.tools.check import (
@@ -33,10 +35,11 @@ from lanewise.tools.check.callers import Role
 from lanewise.tools.check.kinds import GROUPS, GROUPS_VARIABLE
 from lanewise.tools.check.state import Page, PageEntry, Run, State, shadow
 from lanewise.tools.check.table import MOST_FAILURES, Table
-from lanewise.tools.recording import Recorder
+from lanewise.tools.observing import RecordingTool
 
 _LARGEST_GAP = 1 << 20
 _WITHHELD_BYTES = 256 << 20  # freed addresses are not used again until this much more is freed
+_OWN_FILES = (os.path.dirname(lanewise.__file__) + os.sep, contextlib.__file__, "<frozen")
 _ROLES = {
     "cudaGetLastError": Role.READS_ERROR,
     "cudaPeekAtLastError": Role.READS_ERROR,
@@ -51,18 +54,19 @@ def _plane(size: int) -> int:
     return round_up(start, 2 << 20)
 
 
-class Observer(Tool):
+class Observer(RecordingTool):
     def __init__(self) -> None:
+        super().__init__(sizeof(Table))
         self._groups = os.environ.get(GROUPS_VARIABLE, "").split() or GROUPS
         self.probes = ("memory", *(name for name in abi.CHECKS[1:] if name in self._groups))
-        self._recorder = Recorder(sizeof(Table))
-        self._functions = [""]
+        self._functions = {"": 0}
+        self._python_places: dict[tuple[str, int], int] = {}
         self._mappings: set[str] = set()
         self._direct: set[str | None] = {None}  # files whose system calls are not yet redirected
         self._has_guards = False
         self._withheld: deque[tuple[int, int]] = deque()
         self._withheld_bytes = self._failures = self._unblocking = 0
-        shadow.table = Table.from_address(self._recorder.table)
+        shadow.table = Table.from_address(self.recorder.table)
         callers.initialise()
         if "host" in self._groups:
             self._on_error = system.immortal(ctypes.CFUNCTYPE(None, ctypes.c_int)(self._failed))
@@ -88,17 +92,34 @@ class Observer(Tool):
 
     def loaded(self, function: Function, code: Code, kernel: abi.Kernel) -> None:
         self._note_mappings()
-        facts = {"block": triple(code.block), "sites": kernel.sites, "spots": kernel.spots}
-        self._recorder.write("kernel", origin=addressof(code), name=function.name, **facts)
+        self.record_kernel(function, code, kernel, sites=kernel.sites)
 
     # The host's calls
 
     def in_front_of(self, symbol: str, target: int) -> int:
         self._note_mappings()
-        self._functions.append(symbol)
-        self._recorder.write("function", number=len(self._functions) - 1, name=symbol)
         role = _ROLES.get(symbol, Role.PLAIN)
-        return callers.stub(address(callers.enter), len(self._functions) - 1, role, target)
+        return callers.stub(address(callers.enter), self._number(symbol), role, target)
+
+    def called_from_python(self, what: str = "") -> None:
+        """The trace's first frame becomes a negative number, which stands for a line of Python."""
+        frame, name = sys._getframe(1), ""
+        while frame.f_back and frame.f_code.co_filename.startswith(_OWN_FILES):
+            frame, name = frame.f_back, frame.f_code.co_qualname
+        file = frame.f_code.co_filename
+        place = ("", 0) if file.startswith(_OWN_FILES) else (file, frame.f_lineno)
+        if place not in self._python_places:
+            self._python_places[place] = number = -1 - len(self._python_places)
+            self.recorder.write("python", frame=number, place=place)
+        trace = callers.this_caller().trace
+        trace.function = self._number(what or (f"`{name}`" if place[0] else "the caller"))
+        trace.frames[:] = [self._python_places[place], *[0] * (callers.DEPTH - 1)]
+
+    def _number(self, function: str) -> int:
+        if function not in self._functions:
+            self._functions[function] = number = len(self._functions)
+            self.recorder.write("function", number=number, name=function)
+        return self._functions[function]
 
     def _note_mappings(self) -> None:
         with open("/proc/self/maps", errors="surrogateescape") as file:
@@ -107,14 +128,14 @@ class Observer(Tool):
         for line in lines:
             span, _, offset, _, _, path = line.rstrip("\n").split(maxsplit=5)
             numbers = [int(number, 16) for number in (*span.split("-"), offset)]
-            self._recorder.write("code", mapping=[*numbers, path])
+            self.recorder.write("code", mapping=[*numbers, path])
             self._direct.add(path)
         while self._has_guards and self._direct:
             system_calls.redirect(self._direct.pop())
 
     def _write_call(self, event: str, **facts: object) -> None:
         trace = callers.this_caller().trace
-        self._recorder.write(event, function=trace.function, frames=list(trace.frames), **facts)
+        self.recorder.write(event, function=trace.function, frames=list(trace.frames), **facts)
 
     def _failed(self, status: int) -> None:
         caller = callers.this_caller()
@@ -126,7 +147,7 @@ class Observer(Tool):
             self._write_call("failure", number=number, status=status, **facts)
 
     def refused(self, pointer: int) -> None:
-        if "Free" in self._functions[callers.this_caller().trace.function]:
+        if "Free" in list(self._functions)[callers.this_caller().trace.function]:
             self._write_call("bad free", address=pointer, moment=shadow.moment)
 
     # Memory
@@ -153,11 +174,11 @@ class Observer(Tool):
     def handed_out(self, allocation: Allocation) -> None:
         if shadow.wants_definitions:
             self._set_pages(allocation, Page.FRESH)
-        self._recorder.write("handed out", serial=allocation.serial)
+        self.recorder.write("handed out", serial=allocation.serial)
 
     def made_heap(self, allocation: Allocation) -> None:
         self._set_pages(allocation, Page.HEAP)
-        self._recorder.write("heap", serial=allocation.serial)
+        self.recorder.write("heap", serial=allocation.serial)
 
     def freeing(self, allocation: Allocation, queue: Queue) -> None:
         span = copies.Span(allocation.start, allocation.start + allocation.size)

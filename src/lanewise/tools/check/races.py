@@ -5,7 +5,7 @@ from __future__ import annotations
 from ctypes import Structure, sizeof
 
 from lanewise.cpu.probes.records import Action, Scope
-from lanewise.native.dialect import atomic_add, i64, native, record, stack, trailing_zeros
+from lanewise.native.dialect import compare_exchange, i64, native, record, stack, trailing_zeros
 from lanewise.tools.check import knowledge, state
 from lanewise.tools.check.state import (
     MOST_SPOTS,
@@ -98,7 +98,7 @@ def _compare(access: Access, new: int, old: int, offset: int, old_action: int) -
 def _commit(place: int) -> None:
     """A page fault between looking and recording would let another worker's access slip by."""
     if not i64[place]:
-        atomic_add(i64[place], 0)
+        compare_exchange(i64[place], 0, 0)  # LLVM would make a mere load of adding 0
 
 
 @native

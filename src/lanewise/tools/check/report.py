@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ctypes import sizeof
 
 from lanewise.api import statuses
@@ -50,9 +50,15 @@ _RETURNS = re.compile(rb"(\x48\x83\xc4.|\x48\x81\xc4....|\x41?[\x58-\x5f]|\xc9)*
 _LOOKAHEAD = 16
 
 
-def read_findings(folder: str, groups: Sequence[str] = GROUPS) -> list[Finding]:
+def read_findings(
+    folder: str, groups: Sequence[str] = GROUPS, unsaved: Mapping[str, str] | None = None
+) -> list[Finding]:
     """What the processes that recorded in a folder did wrong, errors first."""
-    found = [each for recording in recordings(folder) for each in _Reader(recording).findings()]
+    return findings_of(recordings(folder, unsaved), groups)
+
+
+def findings_of(processes: Iterable[Recording], groups: Sequence[str]) -> list[Finding]:
+    found = [each for recording in processes for each in _Reader(recording).findings()]
     found = fold(each for each in found if KINDS[each.kind].group in ("", *groups))
     # A read that comes before the write it races with is one bug, not two.
     racing = {party.place for each in found if "race" in each.kind for party in each.parties}
@@ -79,6 +85,7 @@ class _Reader:
         self._code = HostCode([entry["mapping"] for entry in recording.entries("code")])
         self._kernels = {entry["origin"]: entry for entry in recording.entries("kernel")}
         self._functions = {e["number"]: e["name"] for e in recording.entries("function")}
+        self._python = {e["frame"]: Place(*e["place"]) for e in recording.entries("python")}
         self._allocations = {entry["serial"]: entry for entry in recording.entries("added")}
         for event in ("removed", "handed out", "heap"):
             for entry in recording.entries(event):
@@ -119,14 +126,19 @@ class _Reader:
     def _function(self, number: int) -> str:
         return re.sub(r"(_v\d)?(_pt[sd][sz])?$", "", self._functions.get(number, "a call"))
 
+    def _host_place(self, frames: Sequence[int]) -> Place:
+        if frames[0] in self._python:
+            return self._python[frames[0]]
+        return self._recording.place(*self._code.place(list(frames)))
+
     def _caller(self, entry: Entry) -> Party:
-        return Party(self._function(entry["function"]), self._code.place(entry["frames"]))
+        return Party(self._function(entry["function"]), self._host_place(entry["frames"]))
 
     def _spot(self, side: Side) -> Spot:
         return Spot(*self._kernels[side.origin]["spots"][side.spot])
 
     def _party(self, side: Side) -> Party:
-        called = self._code.place(list(side.trace.frames))
+        called = self._host_place(side.trace.frames[:])
         verb = "read" if side.action == Action.READ else "write"
         if side.actor != Actor.KERNEL:
             who = "the host" if side.actor == Actor.HOST else self._function(side.trace.function)
@@ -134,8 +146,8 @@ class _Reader:
         kernel, spot = self._kernels[side.origin], self._spot(side)
         block = _coordinates(side.block, side.grid_x, side.grid_y)
         thread = _coordinates(side.thread, *kernel["block"][:2])
-        name = short_name(kernel["name"])
-        return Party(spot.what or verb, Place(spot.file, spot.line), name, block, thread, called)
+        name, place = short_name(kernel["name"]), self._recording.place(*spot[:2], kernel)
+        return Party(spot.what or verb, place, name, block, thread, called)
 
     def _nearest(self, address: int, moment: int) -> Entry | None:
         """Of those made by then: a live one that holds it, the last that did, or the closest."""
@@ -282,7 +294,8 @@ class _Reader:
 
     def _leaks(self) -> Iterator[Finding]:
         for entry in self._allocations.values():
-            if "handed out" in entry and "removed" not in entry:
+            is_collected = entry["frames"][0] in self._python
+            if "handed out" in entry and "removed" not in entry and not is_collected:
                 party, hint = self._caller(entry), "free it, or call cudaDeviceReset before the end"
                 message = f"{_bytes(entry['size'])} from {party.action} were never freed"
                 yield Finding("leak", message, hint, party, is_error=False)
@@ -348,9 +361,14 @@ class _Reader:
     def _fault(self, seen: Sighting) -> Finding:
         kernel, fault = self._kernels[seen.side.origin], Fault(seen.detail)
         text = place_of(fault, seen.address, tuple(kernel["sites"]))
-        name, launch = short_name(kernel["name"]), self._code.place(list(seen.side.trace.frames))
+        name, launch = short_name(kernel["name"]), self._host_place(seen.side.trace.frames[:])
         parties = [
-            Party(match[1], Place(match[2] or "", int(match[3])), name, launch=launch)
+            Party(
+                match[1],
+                self._recording.place(match[2] or "", int(match[3]), kernel),
+                name,
+                launch=launch,
+            )
             for part in text.split(" and ")
             if (match := re.fullmatch(r"(.*?) at (?:PTX line |(.*):)(\d+)", part))
         ] or [Party("launch", launch, name)]

@@ -107,7 +107,7 @@ def _redirect(file: LinkMap, table: int, size: int, stubs: int) -> None:
 
 @cache
 def _stubs() -> ctypes.Array[ctypes.c_uint64]:
-    program, words = ctypes.CDLL(None), []
+    program, words = ctypes.CDLL(None), list[int]()
     for form, place, reading, filling in _FUNCTIONS:
         for action, names in (Action.READ, reading), (Action.WRITE, filling):
             for name in filter(lambda name: hasattr(program, name), names.split()):

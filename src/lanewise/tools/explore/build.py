@@ -27,7 +27,6 @@ from lanewise.tools.explore.listings.ptx import PtxListing
 from lanewise.tools.explore.listings.ptx_text import PtxText
 from lanewise.tools.explore.listings.source import Sources
 from lanewise.tools.explore.model import Build, Kernel, Listing, Spot
-from lanewise.tools.sources import source_lines
 
 _NO_PTX = "This file holds only machine code."
 _ONLY_KERNELS = "Machine code is made for kernels. Call this function from one to see it."
@@ -47,7 +46,6 @@ def build(
     shown_as: dict[str, str] | None = None,
 ) -> Build:
     """`words` are files and the options of `cc`. `wanted` names kernels; by default it is all."""
-    source_lines.cache_clear()
     shown_as = shown_as or {}
     with tempfile.TemporaryDirectory(prefix="lanewise-") as scratch, without_collection():
         loader = Loader(words, scratch, set() if files_read is None else files_read)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from lanewise import cache
-from lanewise.device.hardware import WARP
+from lanewise.cpu.abi import MULTIPROCESSORS as MULTIPROCESSORS
+from lanewise.cpu.abi import SHARED_START
+from lanewise.device.hardware import CAPACITIES, SHARED_GRANULE, WARP
 from lanewise.errors import LanewiseError
 
-MULTIPROCESSORS, CLOCK = 132, 1.98e9
+CLOCK = 1.98e9
 CYCLES = MULTIPROCESSORS * CLOCK  # a second
 BANDWIDTH = 3.35e12
 PEAKS = {"fp32": 256 * CYCLES, "fp64": 128 * CYCLES, "fp16": 512 * CYCLES, "tensor": 989e12}
 ISSUED_A_CYCLE, SECTORS_A_CYCLE = 4, 4
-_WARPS, _BLOCKS = 64, 32
+_THREADS, _BLOCKS, _SHARED_KIB = CAPACITIES[90]
+_WARPS = _THREADS // WARP
 _QUARTERS, _QUARTER_REGISTERS, _REGISTER_UNIT = 4, 16384, 8
-_SHARED_BYTES, _RESERVED_BYTES, _SHARED_UNIT = 228 << 10, 1024, 128
 
 
 def _units(amount: int, unit: int) -> int:
@@ -23,8 +25,11 @@ def _units(amount: int, unit: int) -> int:
 def occupancy(threads: int, registers: int | None, shared_bytes: int) -> tuple[float, str]:
     """The share of a multiprocessor's warps that can be resident, and what limits it."""
     warps = _units(threads, WARP)
-    shared = _units(shared_bytes + _RESERVED_BYTES, _SHARED_UNIT) * _SHARED_UNIT
-    blocks = {"block size": min(_WARPS // warps, _BLOCKS), "shared memory": _SHARED_BYTES // shared}
+    shared = _units(shared_bytes + SHARED_START, SHARED_GRANULE) * SHARED_GRANULE
+    blocks = {
+        "block size": min(_WARPS // warps, _BLOCKS),
+        "shared memory": (_SHARED_KIB << 10) // shared,
+    }
     if registers:
         each = _units(registers, _REGISTER_UNIT) * _REGISTER_UNIT * WARP
         blocks["registers"] = _QUARTER_REGISTERS // each * _QUARTERS // warps

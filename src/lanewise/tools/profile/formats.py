@@ -12,13 +12,13 @@ _LINES_SHOWN, _SOURCE_WIDTH = 8, 60
 
 
 def short(number: float) -> str:
-    for suffix, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+    for suffix, scale in (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if number >= 0.9995 * scale:
             return f"{number / scale:.3g}{suffix}"
     return f"{number:.3g}"
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     unit, scale = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3)) if seconds >= s), ("us", 1e-6))
     return f"{seconds / scale:.3g} {unit}"
 
@@ -60,7 +60,7 @@ def facts(profile: KernelProfile) -> Iterator[str]:
         else f"{profile.intensity:.3g} flop a byte of device memory; "
     )
     yield f"{intensity}bound by {profile.bound} ({profile.limiter})"
-    yield f"estimate for an H100: at least {_duration(profile.estimate)}"
+    yield f"estimate for an H100: at least {duration(profile.estimate)}"
 
 
 def text_of(profile: KernelProfile) -> str:
@@ -86,6 +86,10 @@ def text_of(profile: KernelProfile) -> str:
         )
         lines += [f"    hint: {advice}" for advice in counts.advice()]
     return "\n".join(lines)
+
+
+def as_text(profiles: list[KernelProfile]) -> str:
+    return "\n\n".join(map(text_of, profiles)) or "lanewise profile: no kernel ran"
 
 
 def _counts_json(counts: Counts) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from ctypes import sizeof
 from dataclasses import dataclass, field
 
@@ -144,14 +144,14 @@ class KernelProfile:
             found.append(f"few warps are resident to hide latency, because of the {limit}")
         return found
 
-    def add(self, spot: Spot, tally: Tally) -> None:
-        for place, name, amount in _figures(spot, tally):
-            if amount:
-                self.lines[place][name] += amount
-                self.total[name] += amount
+    def add(self, place: Place, name: str, amount: int) -> None:
+        if amount:
+            self.lines[place][name] += amount
+            self.total[name] += amount
 
 
-def _figures(spot: Spot, tally: Tally) -> Iterator[tuple[Place, str, int]]:
+def _figures(spot: Spot, tally: Tally) -> Iterator[tuple[str, int, str, int]]:
+    """File, line, name and amount."""
     for file, line, kind, amount in spot.work:
         warps, lanes = amount * tally.warps, amount * tally.lanes
         if kind == "instructions":
@@ -160,12 +160,12 @@ def _figures(spot: Spot, tally: Tally) -> Iterator[tuple[Place, str, int]]:
             named = {kind: lanes}
         else:
             named = _access_figures(kind, Tally(warps, lanes, cost=warps, ideal=warps))
-        yield from ((Place(file, line), *figure) for figure in named.items())
+        yield from ((file, line, *figure) for figure in named.items())
     if spot.what == "branch":
         named = {"branches": tally.warps, "divergent_branches": tally.cost}
     else:
         named = _access_figures(spot.what, tally) if spot.what and not spot.work else {}
-    yield from ((Place(spot.file, spot.line), *figure) for figure in named.items())
+    yield from ((spot.file, spot.line, *figure) for figure in named.items())
 
 
 def _access_figures(what: str, tally: Tally) -> dict[str, int]:
@@ -187,10 +187,10 @@ def _sheets(recording: Recording) -> Iterator[tuple[Sheet, list[Tally]]]:
         at += sizeof(Sheet) + sheet.spots * sizeof(Tally)
 
 
-def read_profiles(folder: str) -> list[KernelProfile]:
+def read_profiles(folder: str, unsaved: Mapping[str, str] | None = None) -> list[KernelProfile]:
     """The kernels that the processes which recorded in a folder ran, slowest first."""
     profiles: dict[object, KernelProfile] = {}
-    for recording in recordings(folder):
+    for recording in recordings(folder, unsaved):
         texts = {entry["key"]: entry["text"] for entry in recording.entries("ptx")}
         kernels = {entry["origin"]: entry for entry in recording.entries("kernel")}
         for sheet, tallies in _sheets(recording):
@@ -205,5 +205,6 @@ def read_profiles(folder: str) -> list[KernelProfile]:
             shared = kernel["shared_bytes"] + sheet.dynamic_shared_bytes
             profile.shared_bytes = max(profile.shared_bytes, shared)
             for spot, tally in zip(kernel["spots"], tallies, strict=True):
-                profile.add(Spot(*spot), tally)
+                for file, line, what, amount in _figures(Spot(*spot), tally):
+                    profile.add(recording.place(file, line, kernel), what, amount)
     return sorted(profiles.values(), key=lambda profile: -profile.estimate)
