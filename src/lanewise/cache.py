@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from hashlib import blake2b
 
+from lanewise import files
 from lanewise.errors import LanewiseError
 
 LIMIT_BYTES = 2 << 30
@@ -134,14 +135,9 @@ def _load(kind: str, name: str) -> bytes | None:
 
 def _store(kind: str, name: str, data: bytes) -> None:
     path = os.path.join(root(), kind, name)
-    partial = f"{path}.{os.urandom(6).hex()}"
-    try:
+    with contextlib.suppress(OSError):  # a full disk costs time, nothing else
         os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        with open(partial, "wb") as output:
-            output.write(_checksum([data]) + data)
-        os.replace(partial, path)
-    except OSError:  # a full disk costs time, nothing else
-        _remove(partial)
+        files.emit(path, _checksum([data]) + data)
     _count_stored(len(data))
 
 

@@ -50,7 +50,7 @@ def test_spellings(words, name, values):
         (["-o"], "`-o` needs a value"),
         (["-rdc=yes"], "takes true, false"),
         (["-t", "many"], "takes a number"),
-        (["-Xcompiler", "'"], "No closing quotation"),
+        (["-Xcompiler", "'"], "a quotation is never closed"),
         (["-ptx", "-lib"], "choose one of"),
     ],
 )

@@ -54,7 +54,10 @@ EXTREMES = {
     "unclosed blocks": (KERNEL + "{" * MANY, "never closed"),
     "vectors": (KERNEL + "mov.b32 r, " + "{" * MANY + "}" * MANY + ";}", "expected"),
     "dimensions": (HEADER + ".global .u8 x" + "[1]" * MANY + ";", "at most 32"),
-    "sparse initialiser": (HEADER + ".global .u8 x[2][99999999999] = {{1}, {1}};", "1 GiB"),
+    "sparse initialiser": (
+        HEADER + ".global .u8 x[2][99999999999] = {{1}, {1}};",
+        "gaps in initialisers",
+    ),
     "digits": (KERNEL + "mov.b32 r, " + "9" * MANY + ";}", "not a number"),
     "register number": (KERNEL + ".reg .b32 q<2>; not.b32 r, q" + "1" * MANY + ";}", "not decl"),
     "modifiers": (KERNEL + "ld" + ".u32" * MANY + " r;}", "no form"),

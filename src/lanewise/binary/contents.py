@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lanewise import files
 from lanewise.binary import cubin_reader, elf, fatbin, host
-from lanewise.errors import LanewiseError
 
 
 class Part(NamedTuple):
@@ -18,16 +17,9 @@ class Part(NamedTuple):
     containers: list[bytes]  # a fatbin for each translation unit; or the file, if it is a cubin
 
 
-def read_file(path: str) -> bytes:
-    with open(path, "rb") as file:
-        if stat.S_ISCHR(os.fstat(file.fileno()).st_mode):  # it may never end
-            raise LanewiseError("it is a device, not a file")
-        return file.read()
-
-
 def parts(path: str, everything: bool = False) -> Iterator[Part]:
     """Relocatable device code counts only if there is no other, or `everything` is asked for."""
-    data = read_file(path)
+    data = files.read(path)
     if host.is_archive(data):
         for name, member in host.members(data, os.path.dirname(path)):
             yield Part(name, _containers(member, everything))

@@ -15,6 +15,7 @@ WRITE, ALLOC, EXECUTE, INFO_LINK = 1, 2, 4, 0x40
 NOTYPE, OBJECT, FUNC, SECTION = 0, 1, 2, 3
 LOCAL, GLOBAL, WEAK = 0, 1, 2
 MOST_SECTIONS = 0xFF00
+LARGEST_ALIGNMENT = 1 << 21  # of a section that has bytes in the file
 
 _MAGIC = b"\x7fELF\x02\x01\x01"
 # magic, OS ABI, ABI version, type, machine, version, section table, flags, header size,
@@ -191,6 +192,8 @@ def write(file: File, texts: Sequence[str] = ()) -> bytes:
     sections[_NAMES_INDEX] = sections[_NAMES_INDEX]._replace(data=names)
     image, table = bytearray(_HEADER.size), bytearray(_SECTION.size)
     for s, start in zip(sections[1:], starts[1:], strict=True):
+        if s.data and s.align > LARGEST_ALIGNMENT:
+            raise LanewiseError(f"{s.name} is aligned to more than {LARGEST_ALIGNMENT} bytes")
         image += bytes(-len(image) % max(s.align, 1) if s.data else 0)
         size = s.size if has_no_bytes(s.type) else len(s.data)
         table += _SECTION.pack(

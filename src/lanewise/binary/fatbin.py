@@ -20,7 +20,7 @@ _PAIR = struct.Struct("<II")
 _LINUX_64_BIT, _LZ4, _ZSTD, _SPECIFIC = 0x11, 0x2000, 0x8000, 0x100000
 _DEBUG, _FAMILY = 0x2, 0x200000
 CUBIN_VERSION = (1, 8)
-_LARGEST_IMAGE = 2 << 30
+MOST_UNPACKED = 512 << 20  # bytes, of all the compressed images of a container
 
 
 class Image:
@@ -77,21 +77,20 @@ def read(data: bytes) -> list[Image]:
 def each_image(data: bytes) -> Iterator[Image]:
     """As `read`, but only one image is held unpacked at a time."""
     offset, end = _extent(data, 0)
+    room = MOST_UNPACKED
     while offset < end:
-        image, offset = _read_entry(data, offset, end)
+        image, offset, room = _read_entry(data, offset, end, room)
         yield image
 
 
 def split(section: bytes) -> Iterator[bytes]:
     """The containers of a host file's section, where they stand back to back."""
-    start = 0
-    while start < len(section):
-        if section[start] == 0:  # the linker's padding
-            start += 1
-            continue
-        end = _extent(section, start)[1]
-        yield section[start:end]
-        start = end
+    import re  # which a warm start does without
+
+    end = 0
+    while found := re.compile(rb"[^\0]").search(section, end):  # past the linker's padding
+        end = _extent(section, found.start())[1]
+        yield section[found.start() : end]
 
 
 def bytes_at(address: int, peek: Callable[[int, int], bytes]) -> bytes | None:
@@ -136,17 +135,20 @@ def _extent(data: bytes, start: int) -> tuple[int, int]:
     return start + header_size, start + header_size + size
 
 
-def _read_entry(data: bytes, start: int, end: int) -> tuple[Image, int]:
+def _read_entry(data: bytes, start: int, end: int, room: int) -> tuple[Image, int, int]:
+    """Also gives where the next starts, and how much may still be unpacked."""
     if start + _ENTRY.size > end:
         raise LanewiseError(f"damaged fatbin: the entry at byte {start} is cut short")
     fields = _ENTRY.unpack_from(data, start)
     kind, _, header_size, size, packed_size, options_offset, minor, major, sm = fields[:9]
     name_offset, name_size, flags, _, full_size = fields[9:]
     stop = start + header_size + size
-    if header_size < _ENTRY.size or stop > end or full_size > _LARGEST_IMAGE:
+    if header_size < _ENTRY.size or stop > end:
         raise LanewiseError(f"damaged fatbin: the entry at byte {start} has impossible sizes")
     payload = data[start + header_size : stop]
     if flags & (_LZ4 | _ZSTD):
+        if (room := room - full_size) < 0:
+            raise LanewiseError(f"this fatbin unpacks to more than {MOST_UNPACKED >> 20} MiB")
         payload = _decompress(payload[:packed_size], full_size, flags)
     if kind == PTX:
         payload = payload.partition(b"\0")[0]
@@ -156,7 +158,7 @@ def _read_entry(data: bytes, start: int, end: int) -> tuple[Image, int]:
     image.flags = flags
     if 0 < options_offset <= header_size - _PAIR.size:
         image.options = _text(header, *_PAIR.unpack_from(header, options_offset))
-    return image, stop
+    return image, stop, room
 
 
 def _text(header: bytes, offset: int, size: int) -> str:

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lanewise import files
 from lanewise.errors import LanewiseError
 
 FATBIN_SECTION = ".nv_fatbin"
@@ -69,8 +70,7 @@ def members(archive: bytes, folder: str) -> Iterator[tuple[str, bytes]]:
         offset += _MEMBER_HEADER.size
         name = os.fsdecode(label.removesuffix(b"/"))
         if archive.startswith(_THIN_ARCHIVE) and not is_table:
-            with open(os.path.join(folder, name), "rb") as file:
-                yield name, file.read()
+            yield name, files.read(os.path.join(folder, name.partition("\0")[0]))
             continue
         contents = archive[offset : offset + size]
         offset += size + size % 2

@@ -8,6 +8,7 @@ import gc
 import os
 import sys
 
+from lanewise import files
 from lanewise.binary import cubin_writer
 from lanewise.errors import LanewiseError
 from lanewise.sass.backend import ptxas
@@ -20,8 +21,7 @@ def main(argv: list[str]) -> int:
     if os.path.exists(output) and os.path.samefile(output, options.file):
         raise LanewiseError(f"the output `{output}` is the input")
     image = (_compile_ptx if options.file.lower().endswith(".ptx") else _assemble_sass)(options)
-    with open(output, "wb") as file:
-        file.write(image)
+    files.emit(output, image)
     return 0
 
 
@@ -44,8 +44,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _read_text(path: str) -> str:
-    with open(path, "rb") as file:
-        data = file.read()
+    data = files.read(path, files.LARGEST_TEXT)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace")
     if b"\0" in data:
@@ -56,8 +55,7 @@ def _read_text(path: str) -> str:
 
 
 def _compile_ptx(options: argparse.Namespace) -> bytes:
-    with open(options.file, "rb") as file:
-        text = file.read()
+    text = files.read(options.file, files.LARGEST_TEXT)
     with without_collection():
         output = ptxas.compile_text(text, options.file, options.arch, ptxas.options_of(options))
         gc.freeze()  # the process is about to end, so nothing need be freed

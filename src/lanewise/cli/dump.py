@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from lanewise import files
 from lanewise.binary import compatibility, contents, cubin_reader, description, elf, fatbin
 from lanewise.binary.cubin import Cubin, Function
 from lanewise.binary.fatbin import Image
@@ -188,8 +189,7 @@ class Dump:
             if name in self.matched:  # two units may have one source name
                 name = f"{stem}.{number}.{image.target}.{extension}"
             self.matched |= {name, *matching}
-            with open(name, "wb") as file:
-                file.write(image.data)
+            files.emit(name, image.data)
             if image.kind == fatbin.PTX:
                 options = f"-arch={image.target} {image.options}"
                 yield f"Extracting PTX file and ptxas options {number:4}: {name} {options}"

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from lanewise import files
 from lanewise.errors import LanewiseError
 
 if TYPE_CHECKING:
@@ -93,12 +94,8 @@ class _Command:
         return text.Printer(in_colour).text(builds) if self.is_text else html.page(builds)
 
     def write(self, text: str) -> None:
-        data = text.encode(errors="replace")
-        if self.output == "-":
-            sys.stdout.buffer.write(data)
-            sys.stdout.flush()
-        else:
-            Path(self.output).write_bytes(data)
+        files.emit(self.output, text.encode(errors="replace"))
+        sys.stdout.flush()
 
     def announce(self) -> None:
         if self.output == "-" or self.is_text:

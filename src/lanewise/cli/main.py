@@ -1,5 +1,6 @@
 """The `lanewise` and `lanewise-nvcc` commands. A command's module is imported only to run it."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` imports `enum`, which is slow
 import os
 import sys
 
@@ -17,7 +18,11 @@ COMMANDS = {
     "explore": "Source, PTX, SASS and bits side by side",
     "devices": "List the devices and measure their bandwidth",
 }
-_INTERRUPTED, _PIPE_CLOSED = 128 + 2, 128 + 13
+_PIPE_CLOSED = 128 + 13
+
+
+class _Stopped(BaseException):
+    """A signal, as an exception, so that tools are ended and temporary files removed."""
 
 
 def main() -> int:
@@ -38,8 +43,29 @@ def nvcc() -> int:
     return _dispatch("cc", sys.argv[1:])
 
 
+def _stop(number: int, _frame: object) -> None:
+    raise _Stopped(number)
+
+
+def _end_by(number: int) -> int:
+    """A shell or `make` stops only if its child was ended by the signal."""
+    _signal.signal(number, _signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    return 128 + number
+
+
+def _prefer_installed_modules() -> None:
+    """A `random.py` in the working folder or on PYTHONPATH must not stand in for Python's own."""
+    strays = {os.getcwd(), *map(os.path.abspath, os.environ.get("PYTHONPATH", "").split(":"))}
+    sys.path.sort(key=lambda folder: os.path.abspath(folder) in strays)
+
+
 def _dispatch(name: str, argv: list[str]) -> int:
+    for number in _signal.SIGTERM, _signal.SIGHUP:
+        if _signal.getsignal(number) == _signal.SIG_DFL:
+            _signal.signal(number, _stop)
     try:
+        _prefer_installed_modules()
         if name not in COMMANDS:
             raise LanewiseError(f"unknown command `{name}`; choose from {', '.join(COMMANDS)}")
         status: int = __import__(f"lanewise.cli.{name}", fromlist=["main"]).main(argv)
@@ -49,7 +75,11 @@ def _dispatch(name: str, argv: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit flushes again
         return _PIPE_CLOSED
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return _end_by(_signal.SIGINT)
+    except _Stopped as stop:
+        return _end_by(stop.args[0])
+    except MemoryError:
+        print("lanewise: error: out of memory", file=sys.stderr)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"lanewise: error: {place}{error.strerror or error}", file=sys.stderr)

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 
+from lanewise import files
 from lanewise.cli import program
 from lanewise.errors import LanewiseError
 from lanewise.tools.recording import BUILD_FLAGS, environment
@@ -47,7 +48,5 @@ def run(tool: str, argv: list[str], folder: str) -> int:
 def save(paths: list[str], content: object) -> None:
     """Text as it is, and anything else as JSON."""
     for path in paths:
-        with open(path, "w", encoding="utf-8", errors="replace") as file:
-            file.write(
-                content if isinstance(content, str) else json.dumps(content, indent=2) + "\n"
-            )
+        text = content if isinstance(content, str) else json.dumps(content, indent=2) + "\n"
+        files.emit(path, text.encode(errors="replace"))

@@ -10,8 +10,9 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import product
 
+from lanewise import files
 from lanewise.binary import fatbin
-from lanewise.compiler import device_ir, files, llvm_text, machine_code, targets, toolchain
+from lanewise.compiler import device_ir, llvm_text, machine_code, targets, toolchain
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.session import Session
 from lanewise.compiler.targets import Target
@@ -79,7 +80,7 @@ def check(path: str) -> None:
     """PTX from someone else gets its errors now, and not when the program runs."""
     from lanewise.ptx.parser import parse
 
-    parse(files.read(path), path)
+    parse(files.read(path, files.LARGEST_TEXT), path)
 
 
 def unit_of(ptx: str) -> str | None:

@@ -11,8 +11,9 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lanewise import files
 from lanewise.binary import fatbin, host
-from lanewise.compiler import device_code, files, host_ir, llvm_text, symbols, toolchain
+from lanewise.compiler import device_code, host_ir, llvm_text, symbols, toolchain
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.session import Session
 from lanewise.compiler.targets import Target

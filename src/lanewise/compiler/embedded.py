@@ -8,7 +8,8 @@ import tempfile
 import time
 from typing import Any, NamedTuple
 
-from lanewise.compiler import dialect, files, freshness, interface, llvm_text, symbols
+from lanewise import files
+from lanewise.compiler import dialect, freshness, interface, llvm_text, symbols
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.front_end import FrontEnd
 from lanewise.compiler.options import INPUT, Options

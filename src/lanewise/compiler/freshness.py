@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from lanewise import cache
-from lanewise.compiler.files import read
+from lanewise.files import read
 
 # What changes the headers or libraries that a command finds, besides its own words.
 ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")

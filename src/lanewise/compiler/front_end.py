@@ -18,11 +18,11 @@ from typing import NamedTuple
 
 from lanewise import cache
 from lanewise.compiler import dialect, freshness, make_rules, preamble, thrust_names, toolchain
-from lanewise.compiler.files import read
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.preamble import Scope
 from lanewise.compiler.session import Outcome, Session, plain
 from lanewise.compiler.targets import Target
+from lanewise.files import read
 
 _TO_IR = ("-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
 # Not for the user's own headers, whose templates may lean on what is declared after them.

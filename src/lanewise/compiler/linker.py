@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import shlex
 from typing import TYPE_CHECKING
 
-from lanewise import cache
+from lanewise import cache, files
 from lanewise.binary import host
-from lanewise.compiler import files, toolchain
+from lanewise.compiler import toolchain
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.options import INPUT
 from lanewise.compiler.session import Session
@@ -66,6 +65,10 @@ class Linker:
         return [*command, *shared, *folders, *inputs, *own, *_SYSTEM_LIBRARIES]
 
     def link(self, output: str) -> None:
+        with files.replacing(output) as partial:
+            self._link(partial)
+
+    def _link(self, output: str) -> None:
         more_objects: tuple[str, ...] = ()
         inputs = {} if self._options.has("no-device-link") else self._static_inputs()
         section = host.RELOCATABLE_FATBIN_SECTION
@@ -117,9 +120,8 @@ class Linker:
         ]
 
     def archive(self, output: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(output)
-        self._session.run(self.archiver(output))
+        with files.replacing(output) as partial:
+            self._session.run(self.archiver(partial))
 
     def _in_order(self) -> list[str]:
         """As with nvcc, -l options go after all the files, wherever they were written."""

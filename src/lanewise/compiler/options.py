@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections import deque
 from collections.abc import Iterator
 
+from lanewise import files
 from lanewise.compiler.option_table import BY_SPELLING, PHASES, REFUSED, Option, Takes
 from lanewise.errors import LanewiseError, UnsupportedError
 
 INPUT, UNKNOWN = "<input>", "<unknown>"  # beside the options' long names
 _JOINED = re.compile(r"(-[DUILlO]|-isystem|-t(?=\d))(.+)", re.DOTALL)  # -Ifolder
 _LIST_ITEM = re.compile(r"""(?:\\,|"[^"]*"|'[^']*'|\([^()]*\)|[^,])+""")
+_QUOTED = re.compile(r"""'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.""", re.DOTALL)
+_SHELL_WORD = re.compile(rf"""(?:{_QUOTED.pattern}|[^ \t\r\n'"\\])++""", re.DOTALL)
+_SHELL_TEXT = re.compile(rf"""(?:{_QUOTED.pattern}|[^'"\\])*+""", re.DOTALL)
 _NUMERIC = ("threads", "maxrregcount", "ftemplate-depth", "ftemplate-backtrace-limit")
 _DEEPEST_OPTIONS_FILE = 16
+_MOST_FROM_FILES, _LEAST_COST_OF_A_FILE = 4 << 20, 1 << 10  # bytes
 
 
 class Options:
@@ -25,7 +29,7 @@ class Options:
         before, after = (
             _split(os.environ.get(f"NVCC_{x}_FLAGS", "")) for x in ("PREPEND", "APPEND")
         )
-        self.items = list(_parse([*before, *argv, *after], depth=0))
+        self.items = list(_parse([*before, *argv, *after], 0, [_MOST_FROM_FILES]))
         forwards = ("to-host-compiler", "to-host-linker", "opts")
         if not self.has(*(f"forward-unknown-{to}" for to in forwards)):
             for word in self.all(UNKNOWN):
@@ -65,13 +69,14 @@ class Options:
         return self.is_true("relocatable-device-code", self.has("device-c"))
 
 
-def _parse(argv: list[str], depth: int) -> Iterator[tuple[str, str]]:
+def _parse(argv: list[str], depth: int, budget: list[int]) -> Iterator[tuple[str, str]]:
+    """`budget` holds how much more may be read from files, which can name each other."""
     words = deque(argv)
     while words:
         word = words.popleft()
         if not word.startswith("-"):
             if word.startswith("@"):
-                yield from _parse_file(word[1:], depth)
+                yield from _parse_file(word[1:], depth, budget)
             elif word:
                 yield INPUT, word
             continue
@@ -90,7 +95,7 @@ def _parse(argv: list[str], depth: int) -> Iterator[tuple[str, str]]:
             raise LanewiseError(f"`{word}` needs a value")
         for item in _items(option, words.popleft() if value is None else value):
             if option.long == "options-file":
-                yield from _parse_file(item, depth)
+                yield from _parse_file(item, depth, budget)
             else:
                 yield option.long, _checked(option, item)
 
@@ -126,22 +131,32 @@ def _checked(option: Option, value: str) -> str:
     return value
 
 
-def _parse_file(path: str, depth: int) -> Iterator[tuple[str, str]]:
+def _parse_file(path: str, depth: int, budget: list[int]) -> Iterator[tuple[str, str]]:
     if depth >= _DEEPEST_OPTIONS_FILE:
         raise LanewiseError(f"{path}: options files nest more than {_DEEPEST_OPTIONS_FILE} deep")
-    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-        text = file.read()
+    data = files.read(path, _MOST_FROM_FILES)
+    budget[0] -= max(len(data), _LEAST_COST_OF_A_FILE)
+    if budget[0] < 0:
+        raise LanewiseError(f"{path}: options files hold over {_MOST_FROM_FILES >> 20} MiB in all")
+    text = data.decode("utf-8-sig", "surrogateescape")
     if "\0" in text:
         raise LanewiseError(f"{path}: an options file must be text, in UTF-8")
     yield "options-file", path
-    yield from _parse(_split(text), depth + 1)
+    yield from _parse(_split(text), depth + 1, budget)
 
 
 def _split(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise LanewiseError(f"cannot read the options `{text[:80]}`: {error}".strip()) from None
+    """As a shell would. `shlex` takes quadratic time over a long word."""
+    if not _SHELL_TEXT.fullmatch(text):
+        raise LanewiseError(f"cannot read the options `{text[:80]}`: a quotation is never closed")
+    return [_QUOTED.sub(_unquote, word) for word in _SHELL_WORD.findall(text)]
+
+
+def _unquote(quoted: re.Match[str]) -> str:
+    text = quoted[0]
+    if text[0] == '"':
+        return re.sub(r'\\(["\\])', r"\1", text[1:-1])
+    return text[1:-1] if text[0] == "'" else text[1]
 
 
 def _unknown_message(word: str) -> str:

@@ -14,9 +14,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from lanewise import cache
+from lanewise import cache, files
 from lanewise.binary import host
-from lanewise.compiler import device_code, files, host_ir, llvm_text, make_rules, symbols, toolchain
+from lanewise.compiler import device_code, host_ir, llvm_text, make_rules, symbols, toolchain
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.front_end import FrontEnd
 from lanewise.compiler.linker import Linker, is_shared_library
@@ -72,7 +72,7 @@ class Plan:
     def _classify(self, paths: list[str]) -> list[Source]:
         if not paths:
             raise LanewiseError("no input files; `--help` lists the options")
-        sources: list[Source] = []
+        sources, taken = list[Source](), set[str]()
         for path in paths:
             stem, suffix = os.path.splitext(os.path.basename(path))
             language = "binary" if is_shared_library(path) else _LANGUAGES.get(suffix)
@@ -87,8 +87,9 @@ class Plan:
             if not language:
                 raise LanewiseError(f"{path}: unknown kind of file; if it is CUDA, add `-x cu`")
             scratch = os.path.join(self._folder, stem)
-            if any(source.scratch == scratch for source in sources):
+            if scratch in taken:
                 scratch += f".{len(sources)}"
+            taken.add(scratch)
             sources.append(Source(path, language, scratch, [path]))
         return sources
 
@@ -305,7 +306,17 @@ class Plan:
     def _host_compiler(self, source: Source, phase: str, output: str) -> Made:
         rule = source.scratch + ".host.d"
         command = [*self._flags.host_compile(source.language), "-MD", "-MF", rule, "-MT", "x"]
-        compiled = self._command([*command, phase, source.path, "-o", output])
+        command += [phase, source.path, "-o", output]
+
+        def run() -> None:
+            try:
+                self._session.run(command)
+            except BaseException:  # it cannot be renamed into place, since notes take its name
+                if os.path.isfile(output):
+                    os.unlink(output)
+                raise
+
+        compiled = self._add(shlex.join(command), run)
         noted = self._add(
             f"read {rule}", lambda: source.files.extend(make_rules.read(rule)), compiled
         )

@@ -13,7 +13,7 @@ import re
 from typing import NamedTuple
 
 from lanewise.compiler import lexing
-from lanewise.compiler.files import read
+from lanewise.files import read
 
 _HARMLESS = re.compile(rb"\s*#\s*(include|define|undef|if|ifdef|ifndef|elif|else|endif)\b")
 _INCLUDE = re.compile(rb'^[ \t]*#\s*include\s*(<[^<>\n\0]+>|"[^"\n\0]+")[^\S\n]*', re.MULTILINE)

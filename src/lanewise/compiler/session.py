@@ -15,6 +15,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _HEADLINE = re.compile(r"(?:\S.*?: )?(?:fatal error|error|warning): ")
 _INCLUDED_FROM = re.compile(r"In file included from |\s+from \S+:\d+[,:]$")
 _NOISE = re.compile(r"\d+ (?:warning|error).* generated.*\.$|In file included from <built-in>:")
+_SECONDS_TO_STOP = 1
 
 
 class StepFailed(Exception):
@@ -92,7 +93,7 @@ class Session:
                     changed.wait()
             return None
 
-        def work() -> None:
+        def work(ended: threading.Event) -> None:
             while step := take():
                 try:
                     step.action()
@@ -101,17 +102,21 @@ class Session:
                 with changed:
                     done.add(id(step))
                     changed.notify_all()
+            ended.set()
 
-        workers = [threading.Thread(target=work) for _ in range(min(jobs, len(steps)))]
-        for worker in workers:
-            worker.start()
+        # Not `join`: once that is interrupted, Python 3.11 takes the thread for ended.
+        endings = [threading.Event() for _ in range(min(jobs, len(steps)))]
         try:
-            for worker in workers:
-                worker.join()
+            for ended in endings:
+                threading.Thread(target=work, args=(ended,)).start()
+            for ended in endings:
+                ended.wait()
         except BaseException:
             self._stopping = True
             for child in list(self._children):
                 child.terminate()
+            for ended in endings:  # so that each has removed what it half wrote
+                ended.wait(_SECONDS_TO_STOP)
             raise
         if failures:
             raise failures[0]

@@ -7,7 +7,7 @@ import os
 import re
 
 from lanewise.compiler import lexing, toolchain
-from lanewise.compiler.files import read
+from lanewise.files import read
 
 _UNDECLARED = re.compile(r"error: no (?:member|template|type) named '(\w+)' in namespace 'thrust'")
 

@@ -8,7 +8,7 @@ import re
 
 from lanewise.ptx import table
 from lanewise.ptx.declarations import LINKAGES, STORAGE, DeclarationParser, pragma
-from lanewise.ptx.diagnostics import Problem, Report, quoted, suggestion
+from lanewise.ptx.diagnostics import NUMBERED, Problem, Report, quoted, suggestion
 from lanewise.ptx.expressions import integer, literal
 from lanewise.ptx.operands import OperandParser
 from lanewise.ptx.scopes import Names, Scope
@@ -50,7 +50,7 @@ class BodyParser:
         self.function = names.function
         self.tokens = Tokens(report.text, start, end)
         self.operands = OperandParser(self.tokens, self.module, names)
-        self.declarations = DeclarationParser(self.tokens, self.module, names.symbol)
+        self.declarations = DeclarationParser(report, self.tokens, self.module, names.symbol)
         self.body: list[Instruction | Label] = []
         self.source_line: SourceLine | None = None
         self.pragmas: tuple[str, ...] = ()
@@ -177,8 +177,9 @@ class BodyParser:
             return [(name, start)]
         count = literal(tokens)
         tokens.expect(">")
-        if not 0 < count <= 65536:
-            raise tokens.problem_since(start, "this must stand for 1 to 65536 labels")
+        if not count:
+            raise tokens.problem_since(start, "this must stand for at least one label")
+        self.report.spend(NUMBERED, count, start, tokens.previous_end)
         return [(f"{name}{number}", start) for number in range(count)]
 
     def _callee(self) -> Function:

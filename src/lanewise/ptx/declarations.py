@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lanewise.ptx.diagnostics import Problem, one_of, quoted, suggestion
+from lanewise.ptx.diagnostics import GAPS, Problem, Report, one_of, quoted, suggestion
 from lanewise.ptx.expressions import as_float, constant, integer, literal
 from lanewise.ptx.syntax import Function, Immediate, Module, Register, Relocation, Variable
 from lanewise.ptx.targets import Need, format_version, need
@@ -16,7 +16,6 @@ from lanewise.ptx.types import BITS, FLOATS, FUNDAMENTAL, INTEGERS, OPAQUE, SPAC
 
 LINKAGES = {".extern": "", ".visible": "", ".weak": "3.1", ".common": "5.0/20"}
 STORAGE = frozenset({".reg", ".tex", *(f".{space}" for space in SPACES)})
-LARGEST_INITIALISER = 1 << 30
 
 # The most numbers that each takes, whether it is for kernels, and what it needs.
 _DIRECTIVES = {
@@ -67,8 +66,8 @@ def pragma(tokens: Tokens) -> tuple[str, ...]:
 
 
 class DeclarationParser:
-    def __init__(self, tokens: Tokens, module: Module, lookup: Lookup) -> None:
-        self.tokens, self.module, self.lookup = tokens, module, lookup
+    def __init__(self, report: Report, tokens: Tokens, module: Module, lookup: Lookup) -> None:
+        self.report, self.tokens, self.module, self.lookup = report, tokens, module, lookup
 
     def take_feature(self, since: str) -> str:
         tokens = self.tokens
@@ -182,7 +181,7 @@ class DeclarationParser:
                 hint = "only a `.global` or `.const` variable that is defined here can have one"
                 raise tokens.problem(f"{quoted(name)} cannot have an initialiser", hint)
             tokens.take()
-            _Initialiser(tokens, variable, self.lookup).read()
+            _Initialiser(self, variable).read()
         variable.size = element * math.prod(length or 0 for length in variable.dimensions)
         if None in variable.dimensions and not is_parameter and model.linkage != "extern":
             hint = "give it a length or an initialiser, or declare it `.extern`"
@@ -276,8 +275,9 @@ def _specifier_fault(model: Variable) -> str | None:
 class _Initialiser:
     """Reads an initialiser into the bytes and relocations of its variable."""
 
-    def __init__(self, tokens: Tokens, variable: Variable, lookup: Lookup) -> None:
-        self.tokens, self.variable, self.lookup = tokens, variable, lookup
+    def __init__(self, parser: DeclarationParser, variable: Variable) -> None:
+        self.report, self.tokens, self.lookup = parser.report, parser.tokens, parser.lookup
+        self.variable = variable
         self.width = BITS[variable.type] // 8
         self.data = bytearray()
         self.relocations: list[Relocation] = []
@@ -303,10 +303,9 @@ class _Initialiser:
         """element | "{" aggregate,* "}". Gives the number of items."""
         tokens = self.tokens
         start = tokens.start
-        if offset > LARGEST_INITIALISER:
-            raise tokens.problem("an initialiser can fill at most 1 GiB")
-        if len(shape) < 2:
-            self.data += bytes(offset - len(self.data))
+        if len(shape) < 2 and (gap := offset - len(self.data)):
+            self.report.spend(GAPS, gap, start, tokens.end)
+            self.data += bytes(gap)
         if not shape:
             self.data += self._element()
             return 1

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from lanewise.errors import LanewiseError
 
 MOST_ERRORS = 20
+NUMBERED, GAPS = "variables and labels named with `<n>`", "bytes of gaps in initialisers"
+MOST_UNFOLDED = {NUMBERED: 1 << 17, GAPS: 1 << 30}
 _WIDEST_LINE = 160
 
 
@@ -66,6 +68,14 @@ class Report:
     def __init__(self, path: str, original: str, text: str) -> None:
         self.path, self.original, self.text = path, original, text
         self.problems: list[Problem] = []
+        self._spent = dict.fromkeys(MOST_UNFOLDED, 0)
+
+    def spend(self, what: str, amount: int, start: int, end: int) -> None:
+        """Counts what a few characters can ask for any amount of. Too much ends the parse."""
+        self._spent[what] += amount
+        if self._spent[what] > MOST_UNFOLDED[what]:
+            self.add(Problem(f"a module can have at most {MOST_UNFOLDED[what]} {what}", start, end))
+            self.raise_if_any()
 
     def add(self, problem: Problem) -> None:
         self.problems.append(problem)

@@ -178,14 +178,16 @@ class OperandParser:
         tokens = self.tokens
         tokens.take()
         stride = array.vector * BITS[array.type] // 8
+        start = tokens.start
         if is_name(tokens.token) and tokens.token != "WARP_SZ":
-            start = tokens.start
             index = self.names.find(tokens.take(), start)
             if not isinstance(index, Register) or not holds(index.type, "s32", wider=True):
                 raise tokens.problem_since(start, "an index is a constant or an integer register")
             element = Address(self._scale(array, index, stride), self._offset() * stride)
         else:
             element = Address(array, integer(tokens) * stride)
+        if not -(2**63) <= element.offset < 2**64:
+            raise tokens.problem_since(start, "this offset does not fit in 64 bits")
         tokens.expect("]")
         return element
 

@@ -10,7 +10,7 @@ from dataclasses import fields, replace
 
 from lanewise.ptx.body import BodyParser
 from lanewise.ptx.declarations import LINKAGES, STORAGE, DeclarationParser, Declared, pragma
-from lanewise.ptx.diagnostics import Problem, PtxVersionError, Report, quoted, suggestion
+from lanewise.ptx.diagnostics import NUMBERED, Problem, PtxVersionError, Report, quoted, suggestion
 from lanewise.ptx.layout import (
     constant_layout,
     global_variables,
@@ -36,7 +36,6 @@ _BRACE = re.compile(rf"[{{}}]|{STRING}?")
 _BRACE_OR_END = re.compile(rf"[{{}};]|{STRING}?")
 # What a body may hold that belongs to the whole module, and so cannot be put off.
 _MODULE_WIDE = re.compile(r"\.(?<!\w\.)(?:global|const|file|func)\b")
-_MOST_COPIES = 65536
 _CONSTANT_BYTES = 64 << 10
 _STATIC_SHARED_BYTES = 48 << 10
 _DIRECTIVES = [*LINKAGES, *STORAGE, ".entry", ".func", ".file", ".section", ".pragma", ".alias"]
@@ -57,7 +56,7 @@ class _ModuleParser:
         self.module = Module(report.path, (0, 0), "")
         self.symbols: dict[str, tuple[Variable | Function, int]] = {}
         outermost = Names(Function("", False), self.symbols)
-        self.declarations = DeclarationParser(self.tokens, self.module, outermost.symbol)
+        self.declarations = DeclarationParser(report, self.tokens, self.module, outermost.symbol)
         self.verifier = Verifier(self.module, report.text)
         self.bodies: list[tuple[Function, int, int]] = []
         self.lock = RLock()  # host threads may ask for bodies at the same time
@@ -220,8 +219,7 @@ class _ModuleParser:
             space = "reg" if isinstance(new, Register) else new.space
             raise Problem(f"a `.{space}` variable must be inside a function", start, end)
         if declared.copies is not None:
-            if declared.copies > _MOST_COPIES:
-                raise Problem(f"this declares more than {_MOST_COPIES} variables", start, end)
+            self.report.spend(NUMBERED, declared.copies, start, end)
             for number in range(declared.copies):
                 self._variable(Declared(replace(new, name=f"{new.name}{number}"), start))
             return

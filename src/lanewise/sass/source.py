@@ -49,6 +49,7 @@ class _Body:
 
     function: Function
     line: int
+    pinned: int = 0  # the highest address
     items: list[Item] = field(default_factory=list)
     labels: set[str] = field(default_factory=set)
     symbols: list[Symbol] = field(default_factory=list)
@@ -70,7 +71,7 @@ class Assembler:
         self.body: _Body | None = None
         self.section: Section | None = None
         self.contents: dict[str, bytearray] = {}
-        self.data_size = 0
+        self.data_size = self.pinned = 0
         self.label_words: list[tuple[int, Section, int, str]] = []
         self.definitions = {NO_SYMBOL: 0}
         self.uses: list[tuple[int, str]] = []
@@ -234,6 +235,10 @@ class Assembler:
         address = arguments.number("an address")
         if address % WORD_SIZE or address > LARGEST_CODE:
             raise SassError(f"`.pin` takes a multiple of {WORD_SIZE}, up to {LARGEST_CODE:#x}")
+        self.pinned += max(address - self.in_function().pinned, 0)
+        self.in_function().pinned = max(address, self.in_function().pinned)
+        if self.pinned > 4 * LARGEST_CODE:
+            raise SassError(f"`.pin` can ask for {4 * LARGEST_CODE:#x} bytes of code in all")
         self.in_function().items.append(Pin(address, self.line))
 
     def on_attribute(self, arguments: Arguments) -> None:

@@ -201,7 +201,8 @@ class Translation:
                     self.builder.set(local, resize(value, local.bits, signed))
             case syntax.Selected(register, selector):
                 local = self.locals(register)[_COMPONENTS.get(selector, 0)]
-                self.builder.set(local, resize(result, local.bits, signed))
+                (value,) = result if isinstance(result, list) else [result]
+                self.builder.set(local, resize(value, local.bits, signed))
             case syntax.Vector(items):
                 values = result if isinstance(result, list) else [result]
                 for item, value in zip(items, values, strict=True):

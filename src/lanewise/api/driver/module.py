@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Iterator
 
+from lanewise import files
 from lanewise.api import caller, table
 from lanewise.api.driver.common import name_of, read_array, write_array, write_text
 from lanewise.binary import fatbin
@@ -30,8 +31,7 @@ def image_at(start: int) -> bytes:
 
 def image_in(path: bytes) -> bytes:
     try:
-        with open(path, "rb") as file:
-            return file.read()
+        return files.read(os.fsdecode(path))
     except OSError:
         raise CudaError(status.FILE_NOT_FOUND) from None
 

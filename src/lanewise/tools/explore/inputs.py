@@ -6,10 +6,11 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from lanewise import files
 from lanewise.binary import compatibility, contents, cubin_reader, fatbin
 from lanewise.binary.compatibility import Offer
 from lanewise.binary.cubin import Cubin
-from lanewise.compiler import device_code, files, machine_code, symbols
+from lanewise.compiler import device_code, machine_code, symbols
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.options import INPUT, Options
 from lanewise.compiler.plan import Plan
