@@ -37,6 +37,7 @@ static void four_rows(size_t n, const float* a, const float* b, float* c) {
 
 int main(int argc, char** argv) {
   Bench bench("wmma_matmul", argc, argv), host("wmma_matmul_host", argc, argv);
+  Bench inexact("wmma_matmul_inexact", argc, argv);
   const int n = bench.size(384, 4 * kTile, 3);
   const size_t count = size_t(n) * n;
   // Small whole numbers keep every sum exact, however it is rounded.
@@ -56,6 +57,16 @@ int main(int argc, char** argv) {
     });
   });
   bench.expect_equal(d_c.read(), want);
+
+  // Numbers that use every bit, as real data does, have their products cut before they are added.
+  const auto real_a = bench.random<float>(count, -1, 1), real_b = bench.random<float>(count, -1, 1);
+  const std::vector<half> half_a(real_a.begin(), real_a.end()), half_b(real_b.begin(), real_b.end());
+  const std::vector<float> x(half_a.begin(), half_a.end()), y(half_b.begin(), half_b.end());
+  Buffer<half> d_x(half_a), d_y(half_b);
+  inexact.time([&] { LAUNCH(hgemm, grid, block, n, d_x, d_y, d_c); });
+  for (int i = 0; i < n; i += 4) four_rows(n, &x[i * n], y.data(), &want[i * n]);
+  bench.expect_close(d_c.read(), want, 0, 1e-6 * n);
   host.report();
+  inexact.report();
   return bench.report();
 }

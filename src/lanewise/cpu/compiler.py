@@ -11,6 +11,7 @@ from lanewise.cpu import abi, runtime, target
 from lanewise.cpu.halves import SOFT_HALVES
 from lanewise.cpu.plan import Plan, Version, plan
 from lanewise.cpu.regions import pause_of
+from lanewise.cpu.routines import images_of
 from lanewise.cpu.schedule import Schedule
 from lanewise.cpu.spins import may_wait
 from lanewise.cpu.text import Unit
@@ -20,6 +21,7 @@ from lanewise.native.loader import Image
 from lanewise.ptx import syntax
 from lanewise.ssa.operations import CLUSTER_STRIDE
 from lanewise.ssa.pipeline import dump, stage
+from lanewise.ssa.routines import Routine
 
 # The emitter recurses once for each level of the dominator tree.
 _RECURSION_LIMIT = 100_000
@@ -37,6 +39,7 @@ class Lowered(NamedTuple):
     report: str  # how it was vectorised
     effort: int  # the level of LLVM's code generator
     spots: tuple[tuple[Any, ...], ...]
+    routines: tuple[Routine, ...]  # that it calls
 
 
 def lower(
@@ -57,15 +60,20 @@ define void @entry(ptr %worker) nounwind {{
   call void @work(ptr %worker, ptr {description}, ptr @contest)
   ret void
 }}""")
-    if "f16c" not in isa.needs and any("half" in text for text in unit.definitions):
-        unit.define(SOFT_HALVES)
-    text, report = "\n".join(unit.definitions), "\n".join(reversed(reports))
+    text, report = _text_of(unit, isa), "\n".join(reversed(reports))
     is_brief = variant.scale < len(abi.SCALE_THREADS) and not planned.is_tuned
     effort = 0 if is_brief and text.count("\n") > _LONGEST_OPTIMISED else 2
     dump("widen", lambda: text)
     dump("accesses", lambda: report)
     symbols, spots = tuple(planned.binding.symbols), tuple(map(tuple, planned.binding.spots))
-    return Lowered(text, symbols, tuple(unit.sites), _cost(schedule), report, effort, spots)
+    sites, routines = tuple(unit.sites), tuple(unit.routines.values())
+    return Lowered(text, symbols, sites, _cost(schedule), report, effort, spots, routines)
+
+
+def _text_of(unit: Unit, isa: target.InstructionSet) -> str:
+    if "f16c" not in isa.needs and any("half" in text for text in unit.definitions):
+        unit.define(SOFT_HALVES)
+    return "\n".join(unit.definitions)
 
 
 def _widen(
@@ -119,7 +127,7 @@ def _cost(schedule: Schedule) -> int:
     blocks = [block for flow in schedule.flows for block in flow.order]
     targets = [pause.region for block in blocks if (pause := pause_of(block))]
     repeats = schedule.is_resumable or any(flow.forest.loops for flow in schedule.flows)
-    if repeats or len(set(targets)) < len(targets):
+    if repeats or schedule.values.writer.unit.routines or len(set(targets)) < len(targets):
         return 0
     return (sum(len(block.body) for block in blocks) + 1) * -(
         -schedule.values.geometry.threads // 32
@@ -161,9 +169,15 @@ def _add_passes(manager: Any) -> None:
     manager.add_simplify_cfg_pass()
 
 
-def assemble(lowered: Lowered, isa: target.InstructionSet) -> Image:
-    machine = llvm_target(isa)._replace(level=lowered.effort)
-    dump("llvm", lambda: llvm.optimised_ir(lowered.ir, machine, _add_passes))
-    dump("assembly", lambda: llvm.assembly(lowered.ir, machine, _add_passes))
+def assemble(lowered: Lowered, isa: target.InstructionSet) -> list[Image]:
+    """Each image may call those before it. The last is the kernel's."""
+    routines = images_of(lowered.routines, isa, lambda unit: _compile(_text_of(unit, isa), isa))
+    return [*routines, _compile(lowered.ir, isa, lowered.effort)]
+
+
+def _compile(ir: str, isa: target.InstructionSet, effort: int = 2) -> Image:
+    machine = llvm_target(isa)._replace(level=effort)
+    dump("llvm", lambda: llvm.optimised_ir(ir, machine, _add_passes))
+    dump("assembly", lambda: llvm.assembly(ir, machine, _add_passes))
     with stage("llvm"):
-        return llvm.compile_image(lowered.ir, machine, _add_passes)
+        return llvm.compile_image(ir, machine, _add_passes)

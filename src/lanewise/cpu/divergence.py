@@ -17,7 +17,7 @@ from lanewise.ssa.loops import Forest, Loop
 from lanewise.ssa.operations import OPERATIONS
 
 _WITH_PARTS = ("load", "routine")
-_GANG_QUERIES = ("ballot", "live_lanes", "live_threads", "clock")
+_GANG_QUERIES = ("ballot", "live_lanes", "live_threads", "clock", "scratch")
 
 
 def always_traps(block: Block) -> bool:

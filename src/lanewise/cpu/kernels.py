@@ -38,8 +38,8 @@ def load(
         with _compiling, without_collection():
             module = parse()
             lowered = compiler.lower(module, module.functions[name], variant, isa)
-            image = compiler.assemble(lowered, isa)
-        return marshal.dumps((image, lowered.symbols, lowered.sites, lowered.cost, lowered.spots))
+            images = compiler.assemble(lowered, isa)
+        return marshal.dumps((images, lowered.symbols, lowered.sites, lowered.cost, lowered.spots))
 
     tools = cache.fingerprint("ptx", "ssa", "cpu", "native")
     key = cache.key(
@@ -54,7 +54,9 @@ def load(
     if key in _loaded:
         return _loaded[key]
     stored = build() if os.environ.get("LANEWISE_DUMP") else cache.remember("kernels", key, build)
-    image, *facts = marshal.loads(stored)
+    images, *facts = marshal.loads(stored)
     outside = modules.addresses(runtime.__name__) | modules.addresses(blocks.__name__)
     outside |= routines or {}
-    return _loaded.setdefault(key, Kernel(loader.load(image, outside)["entry"], *facts))
+    for image in images:
+        outside |= loader.load(image, outside)
+    return _loaded.setdefault(key, Kernel(outside["entry"], *facts))

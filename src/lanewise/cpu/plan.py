@@ -19,6 +19,7 @@ from lanewise.cpu.divergence import Divergence, crossing_syncs, parts_for_good
 from lanewise.cpu.geometry import WARP, Geometry, lay_out
 from lanewise.cpu.interior import prove_static_bounds, specialise
 from lanewise.cpu.neighbours import join_neighbours
+from lanewise.cpu.overlap import limit_overlap
 from lanewise.cpu.probes.prober import Prober
 from lanewise.cpu.regions import Region, cut_regions
 from lanewise.cpu.spins import suspend_spin_loops
@@ -72,7 +73,15 @@ def _passes(binding: Binding) -> list[Callable[[Function], None]]:
         sink_nan_fixes,
         simplify,
         partial(prove_static_bounds, binding=binding),
+        limit_overlap,
     ]
+
+
+def prepare(function: Function, binding: Binding) -> Version:
+    for step in _passes(binding):
+        with stage(getattr(step, "func", step).__name__, lambda: [function]):
+            step(function)
+    return _analyse(function, binding.geometry)
 
 
 def plan(
@@ -93,10 +102,7 @@ def plan(
 
     def bind(geometry: Geometry) -> tuple[Function, Binding, Version]:
         function, binding = flat.copy(), Binding(module, kernel, variant, geometry, symbols)
-        for step in _passes(binding):
-            with stage(getattr(step, "func", step).__name__, lambda: [function]):
-                step(function)
-        return function, binding, _analyse(function, geometry)
+        return function, binding, prepare(function, binding)
 
     geometry = lay_out(variant, WARP)
     first = function, binding, general = bind(geometry)
@@ -105,7 +111,8 @@ def plan(
     if prober:
         binding.spots = list(prober.spots)
         prober.allow_for(function, crossing, in_step)
-    if suspend_spin_loops(function) or not in_step:
+    was_cut = any(region.takes_turns for region in general.regions)
+    if suspend_spin_loops(function) or was_cut or not in_step:
         with stage("lower_waits", lambda: [function]):
             lower_waits(function, geometry, crossing, keeps_barriers=in_step)
             simplify(function)

@@ -1,91 +1,88 @@
-"""Routines: long computations of a whole warp, compiled once however often they are used."""
+"""Compiles each routine by itself, once for this machine, with the passes that kernels get."""
 
 from __future__ import annotations
 
-from lanewise.cpu.arithmetic import Arithmetic, number
-from lanewise.cpu.text import Writer, literal, vector_type
-from lanewise.cpu.values import Values
-from lanewise.ssa.ir import Function, Value
-from lanewise.ssa.operations import OPERATIONS
+import marshal
+from collections.abc import Callable, Iterable
+from functools import partial
 
-_SLOT_BYTES = 8  # a lane, of each argument and result
-_DEEPEST_PATTERN = 24
+from lanewise import cache
+from lanewise.cpu import abi, plan, target
+from lanewise.cpu.bind import Binding
+from lanewise.cpu.calls import parameter_types, symbol_of
+from lanewise.cpu.control import Control
+from lanewise.cpu.geometry import WARP, Geometry
+from lanewise.cpu.statements import Statements
+from lanewise.cpu.text import Unit
+from lanewise.cpu.values import CONTEXT, Values
+from lanewise.native import host
+from lanewise.native.loader import Image
+from lanewise.ptx.parser import parse
+from lanewise.ssa.ir import Site, Value
+from lanewise.ssa.pipeline import is_dumping
+from lanewise.ssa.routines import SPACE, Routine
+from lanewise.ssa.simplify import simplify
 
-
-class Patterns:
-    def __init__(self, width: int) -> None:
-        self._width = width
-        self._known: dict[Value, list[int] | None] = {}
-
-    def of(self, value: Value, depth: int = 0) -> list[int] | None:
-        """Each lane's value, if it depends on nothing but the lane's number."""
-        if value.op == "const":
-            return [value.attr] * self._width
-        if value.op == "lane" or (value.op, value.attr) == ("special", "laneid"):
-            return list(range(self._width))
-        fold = OPERATIONS[value.op].fold
-        if value not in self._known and fold and depth < _DEEPEST_PATTERN:
-            rows = zip(*(self.of(arg, depth + 1) or [] for arg in value.args), strict=False)
-            bits = value.args[0].bits
-            self._known[value] = [fold(bits, *row) % 2**value.bits for row in rows] or None
-        return self._known.get(value)
+_NO_KERNEL = ".version 8.0\n.target sm_90\n.address_size 64\n.entry routine() { ret; }"
+_NARROWEST_SLICE = 8
 
 
-class Routines:
-    """A routine takes its arguments from a buffer, and leaves its results there."""
+class _RoutineValues(Values):
+    def site(self, site: Site | None, what: str) -> str:
+        return "%site"
 
-    def __init__(self, values: Values, patterns: Patterns) -> None:
-        self._values, self._patterns, self._width = values, patterns, values.width
-        self._defined: dict[Function, tuple[str, str]] = {}
+    def field(self, name: str, type_: str = "i64") -> str:
+        return "null" if name == SPACE else super().field(name, type_)
 
-    def call(self, value: Value) -> list[list[str]]:
-        """Each result's forms."""
-        values, writer, routine = self._values, self._values.writer, value.attr
-        results = routine.blocks[0].body[-1].args
-        if routine not in self._defined:
-            size = max(len(value.args), len(results)) * self._width * _SLOT_BYTES
-            self._defined[routine] = (
-                self._define(routine),
-                writer.storage(f"[{size} x i8], align 64"),
-            )
-        name, buffer = self._defined[routine]
-        for index, arg in enumerate(value.args):
-            slot = self._slot(writer, buffer, index)
-            writer.do(f"store {values.type(arg.bits)} {values.vector(arg)}, {slot}")
-        writer.do(f"call void {name}(ptr {buffer})")
-        return [
-            [writer.let(f"load {values.type(result.bits)}, {self._slot(writer, buffer, index)}")]
-            for index, result in enumerate(results)
-        ]
+    def _input(self, value: Value) -> list[str]:
+        return [f"%argument.{value.attr}"] if value.op == "argument" else super()._input(value)
 
-    def _slot(self, writer: Writer, buffer: str, index: int) -> str:
-        return f"ptr {writer.offset(buffer, index * self._width * _SLOT_BYTES)}, align 64"
 
-    def _define(self, routine: Function) -> str:
-        writer, width = Writer(self._values.writer.unit), self._width
-        vectors, texts = Arithmetic(writer, width), dict[Value, str]()
+class _Unscheduled:
+    """A routine waits for nobody."""
 
-        def text(value: Value) -> str:
-            if value.op == "const":
-                return number(value.attr, value.bits, width)
-            if value.op == "special":
-                return literal(range(width), "i32")
-            if value.op == "argument":
-                slot = self._slot(writer, "%buffer", value.attr)
-                return writer.pure(f"load {vector_type(width, f'i{value.bits}')}, {slot}")
-            return texts[value]
+    def emit(self, value: Value, mask: str) -> None:
+        raise AssertionError(f"a routine cannot hold `{value.op}`")
 
-        *steps, end = routine.blocks[0].body
-        for step in steps:
-            if step.op == "shuffle":
-                picks = (pick % width for pick in self._patterns.of(step.args[1]) or ())
-                source = text(step.args[0])
-                texts[step] = writer.shuffle(width, f"i{step.bits}", source, "poison", picks)
-            else:
-                texts[step] = vectors.compute(step, list(map(text, step.args)))
-        for index, result in enumerate(list(map(text, end.args))):
-            type_ = vector_type(width, f"i{end.args[index].bits}")
-            writer.do(f"store {type_} {result}, {self._slot(writer, '%buffer', index)}")
-        name = writer.name(f"@{routine.name}")
-        writer.finish(f"internal void {name}(ptr %buffer) noinline", "ret void")
-        return name
+    def exit(self, mask: str) -> None:
+        pass
+
+
+def _define(routine: Routine, isa: target.InstructionSet) -> Unit:
+    lanes = routine.pace.vectors * max(isa.vector_bits // 32, _NARROWEST_SLICE)
+    width = min(lanes or WARP, WARP)
+    geometry = Geometry((WARP, 1, 1), (1, 1, 1), width, min(routine.pace.row, width))
+    module, function = parse(_NO_KERNEL), routine.function.copy()
+    variant = abi.Variant(geometry.block)
+    binding = Binding(module, module.functions["routine"], variant, geometry, [])
+    simplify(function)
+    shapes = plan.prepare(function, binding).shapes
+    values = _RoutineValues(unit := Unit(), shapes, geometry, isa, is_hot=True)
+    control = Control(shapes.flows[0], values, Statements(values, binding, _Unscheduled()))
+    values.each_gang(partial(control.emit, values.masks.full))
+    formals = [f"ptr {CONTEXT}", "i64 %site", "i64 %argument.results"]
+    formals += [f"{type_} %argument.{n}" for n, type_ in enumerate(parameter_types(routine))]
+    signature = f"void @{symbol_of(routine)}({', '.join(formals)}) null_pointer_is_valid"
+    values.writer.finish(signature, "ret void")
+    return unit
+
+
+def images_of(
+    routines: Iterable[Routine], isa: target.InstructionSet, assemble: Callable[[Unit], Image]
+) -> list[Image]:
+    """Of these and of all that they call, each after those that it needs."""
+
+    def build(routine: Routine) -> bytes:
+        unit = _define(routine, isa)
+        return marshal.dumps([*images_of(unit.routines.values(), isa, assemble), assemble(unit)])
+
+    images: list[Image] = []
+    for routine in routines:
+        tools = cache.fingerprint("ssa", "cpu", "native")
+        key, make = (
+            cache.key(routine.identity, isa.name, host.identity(), tools),
+            partial(build, routine),
+        )
+        stored = make() if is_dumping() else cache.remember("routines", key, make)
+        images += [image for image in marshal.loads(stored) if image not in images]
+    return images

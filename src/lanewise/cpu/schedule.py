@@ -51,7 +51,7 @@ class Schedule:
             self._block()
         elif self._goes_by_rows():
             first = self._writer.let(f"load i64, ptr {self.values.field_address('block_x')}")
-            self._each_gang(partial(self._each_block, partial(self._gang, 0), first))
+            self.values.each_gang(partial(self._each_block, partial(self._gang, 0), first))
         else:
             self._each_block(self._block)
 
@@ -80,19 +80,6 @@ class Schedule:
             writer.write(left, fewer := writer.let(f"add i64 {writer.read(left)}, -1"))
             again.append(writer.let(f"icmp ne i64 {fewer}, 0"))
 
-    def _each_gang(self, body: Callable[[], None]) -> None:
-        writer = self._writer
-        if self._geometry.gangs == 1:
-            with writer.scope():
-                body()
-            return
-        counter = writer.variable("i32", "0")
-        with writer.loop() as again:
-            gang = self.values.gang = writer.read(counter)
-            body()
-            writer.write(counter, following := writer.let(f"add nuw nsw i32 {gang}, 1"))
-            again.append(writer.let(f"icmp ne i32 {following}, {self._geometry.gangs}"))
-
     def _block(self) -> None:
         writer, turns = self._writer, self._turns
         numbered = dict(enumerate(self.regions))
@@ -114,7 +101,7 @@ class Schedule:
         for number, label in labels.items():
             writer.start(label)
             writer.write(self._following, str(_FINISHED))
-            self._each_gang(partial(self._gang, number))
+            self.values.each_gang(partial(self._gang, number))
             if turns:
                 turns.note("moved")
             if numbered[number].takes_turns:
@@ -147,7 +134,7 @@ class Schedule:
                 waiting, writer.let(f"or i64 {writer.read(waiting)}, {turns.live_lanes()}")
             )
 
-        self._each_gang(one_gang)
+        self.values.each_gang(one_gang)
         return writer.let(f"icmp ne i64 {writer.read(waiting)}, 0")
 
     def _gang(self, number: int) -> None:

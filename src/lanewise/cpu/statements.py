@@ -11,8 +11,9 @@ from lanewise.cpu.access import Accesses
 from lanewise.cpu.atomics import Atomics
 from lanewise.cpu.bind import Binding
 from lanewise.cpu.bounds import Bounds
+from lanewise.cpu.calls import Calls
+from lanewise.cpu.patterns import Patterns
 from lanewise.cpu.probes.calls import emit_probe
-from lanewise.cpu.routines import Patterns, Routines
 from lanewise.cpu.text import vector_type
 from lanewise.cpu.values import CONTEXT, Values
 from lanewise.ssa.graph import uses
@@ -37,7 +38,7 @@ class Statements:
         self._used = {v for flow in values.shapes.flows for b in flow.order for v in uses(b)}
         self._elements: dict[Value, list[list[str]]] = {}
         self._patterns = Patterns(values.width)
-        self._routines = Routines(values, self._patterns)
+        calls = Calls(values)
         self._emitters: dict[str, Callable[[Value, str], None]] = {
             "load": self._load,
             "part": lambda v, _: values.set_forms(v, self._elements[v.args[0]][v.attr]),
@@ -47,7 +48,8 @@ class Statements:
             "warp_sync": lambda _, __: None,  # masks have already brought the lanes together
             "shuffle": self._shuffle,
             "ballot": self._ballot,
-            "routine": lambda v, _: self._elements.update({v: self._routines.call(v)}),
+            "routine": lambda v, mask: self._elements.update({v: calls.call(v, mask)}),
+            "scratch": calls.scratch,
             "clock": self._clock,
             "trap": self._trap,
             "service": self._service,

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from lanewise.ssa.ir import signed
+from lanewise.ssa.routines import Routine
 
 _RARELY = ', !prof !{!"branch_weights", i32 1, i32 1000000}'
 
@@ -50,6 +51,7 @@ class Unit:
         self.numbers = count()
         self.definitions: dict[str, None] = {}
         self._shared: dict[tuple[str, str], str] = {}
+        self.routines: dict[str, Routine] = {}  # that it calls, by symbol
         self.sites = [""]  # the places that the code can name when it fails
 
     def name(self, prefix: str) -> str:

@@ -46,7 +46,7 @@ class Values:
         self._hoisted: dict[object, str] = {}
         self._fixed: set[Value] = set()
 
-    def site(self, site: Site | None, what: str) -> int:
+    def site(self, site: Site | None, what: str) -> int | str:
         sites = self.writer.unit.sites
         sites.append(f"{what} at {site.place}" if site else what)
         return len(sites) - 1
@@ -74,6 +74,19 @@ class Values:
             self._hoisted, self.block_prologue = {}, self.writer.prologue
             yield body
         self._hoisted, self.block_prologue = outer
+
+    def each_gang(self, body: Callable[[], None]) -> None:
+        writer = self.writer
+        if self.geometry.gangs == 1:
+            with writer.scope():
+                body()
+            return
+        counter = writer.variable("i32", "0")
+        with writer.loop() as again:
+            gang = self.gang = writer.read(counter)
+            body()
+            writer.write(counter, following := writer.let(f"add nuw nsw i32 {gang}, 1"))
+            again.append(writer.let(f"icmp ne i32 {following}, {self.geometry.gangs}"))
 
     def field_address(self, name: str, context: str = CONTEXT) -> str:
         return self.writer.offset(context, getattr(runtime.Context, name).offset)
@@ -260,7 +273,7 @@ class Values:
         read = self.spill(self.masks.in_memory(self.vector(value)), 32)
         return lambda lane: self.writer.let(f"trunc i32 {read(lane)} to i1")
 
-    def fail_if(self, condition: str, fault: int, site: int) -> None:
+    def fail_if(self, condition: str, fault: int, site: int | str) -> None:
         writer = self.writer
         writer.unit.define("declare void @fail(ptr, i64, i64) noreturn cold nounwind")
         failing, onward = writer.name("fail"), writer.name("onward")

@@ -111,6 +111,29 @@ def when(condition: Value) -> Iterator[None]:
     builder.fall_into(after)
 
 
+def either(condition: Value) -> Iterator[bool]:
+    """`for holds in either(condition):` builds both arms of a branch."""
+    builder = active()
+    otherwise, after = builder.function.new_block(), builder.function.new_block()
+    builder.jump_if(~condition, otherwise)
+    yield True
+    builder.block.jump(after)
+    builder.move_to(otherwise)
+    yield False
+    builder.fall_into(after)
+
+
+def choose(condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    """Like `select`, but it computes only the one that is chosen."""
+    chosen: Cell | None = None
+    for holds in either(condition):
+        value = then() if holds else otherwise()
+        chosen = chosen or Cell(value)
+        chosen.value = value
+    assert chosen is not None
+    return chosen.value
+
+
 @contextmanager
 def loop() -> Iterator[Callable[[Value], None]]:
     """Repeats the body. `with loop() as leave_if:` gives the way out."""
@@ -129,26 +152,6 @@ def expression(widths: Sequence[int], compute: Callable[..., Value]) -> Function
         result = compute(*(given("argument", bits, index) for index, bits in enumerate(widths)))
         builder.emit("return", 0, [result])
     return function
-
-
-class Routine:
-    """A computation too long to repeat at each use, for all the lanes of a warp together.
-
-    It has only pure operations, and shuffles whose lane follows from `laneid` and constants.
-    """
-
-    def __init__(
-        self, name: str, widths: Sequence[int], compute: Callable[..., list[Value]]
-    ) -> None:
-        self._function = Function(name)
-        with Builder(self._function) as builder:
-            results = compute(*(given("argument", bits, at) for at, bits in enumerate(widths)))
-            builder.emit("return", 0, results)
-        self._widths = [result.bits for result in results]
-
-    def __call__(self, *arguments: Value) -> list[Value]:
-        whole = active().emit("routine", 0, list(arguments), self._function)
-        return [active().emit("part", bits, [whole], at) for at, bits in enumerate(self._widths)]
 
 
 def expand(function: Function, lower: Callable[[Value], Value | None]) -> None:

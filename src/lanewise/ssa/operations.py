@@ -159,7 +159,8 @@ OPERATIONS = {
     "warp_sync": _effect(1, "Waits for the lanes in a mask. Precedes each exchange between them."),
     "shuffle": _query(2, "The first argument as the lane numbered by the second (0-31) has it."),
     "ballot": _query(1, "The mask of the lanes here whose argument is true."),
-    "routine": _query(None, "Has the whole warp compute a `builder.Routine`; gives `part`s."),
+    "routine": _effect(None, "Has the whole warp run a `routines.Routine`; gives `part`s."),
+    "scratch": _query(0, "In a routine: the address of so many bytes of its own."),
     "barrier": _effect(3, "Takes a barrier's number, its thread count or 0, and a predicate."),
     "clock": _query(0, "Nanoseconds, from some fixed moment."),
     # Control.

@@ -97,19 +97,9 @@ def _atomic(value: Value) -> Value | None:
 
 
 def expand_compounds(function: Function) -> None:
-    """Inlines routines, and the updates of atomics that the card lacks."""
-    results: dict[Value, list[Value]] = {}
-
-    def lower(value: Value) -> Value | None:
-        if value.op == "routine":
-            results[value] = _replay(value.attr, value.args)
-            return value
-        if value.op == "part" and value.args[0] in results:
-            return results[value.args[0]][int(value.attr)]
-        return _atomic(value) if value.op == "atomic" else None
-
-    if any(value.op in ("routine", "atomic") for value in function.values()):
-        expand(function, lower)
+    """Inlines the updates of atomics that the card lacks."""
+    if any(value.op == "atomic" for value in function.values()):
+        expand(function, lambda value: _atomic(value) if value.op == "atomic" else None)
         sort_blocks(function)
 
 

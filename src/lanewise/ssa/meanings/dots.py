@@ -7,9 +7,6 @@ places, and added as integers. The total is cut to an f32, or rounded to the nea
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from lanewise.ptx.types import BITS
@@ -18,29 +15,40 @@ from lanewise.ssa.build import (
     emit,
     eq,
     fadd,
+    fcmp,
     fmul,
-    popcount,
+    fsub,
+    ne,
     real,
     resize,
     select,
     slt,
     smax,
     smin,
+    ult,
+    umax,
     unpack,
 )
 from lanewise.ssa.ir import Value, constant
+from lanewise.ssa.meanings import rounding
 from lanewise.ssa.meanings.floating import calculate
-from lanewise.ssa.meanings.formats import F16, F32, F64, FORMATS, TF32_UNUSED, narrow, widen
-from lanewise.ssa.meanings.rounding import is_finite, is_nan, magnitude_below
-
-# An element, ready to be multiplied: a number, and for most floats an exponent too.
-Element = tuple[Value, ...]
+from lanewise.ssa.meanings.formats import (
+    F16,
+    F32,
+    F64,
+    FORMATS,
+    TF32_UNUSED,
+    Format,
+    narrow,
+    power_of_two,
+    widen,
+)
 
 FP8 = ("e4m3", "e5m2")
+EXPONENT_BITS = 16  # in which exponents are held
 _PLACES = 25
-_WIDE_RANGE = ("bf16", "tf32", "f32")  # whose products an f32 cannot hold
 _NO_EXPONENT = -400  # a zero's: far below any other, even once a large one is added
-_LEAST_EXPONENT = -133
+LEAST_EXPONENT = -133
 
 
 class Arithmetic(NamedTuple):
@@ -51,106 +59,119 @@ class Arithmetic(NamedTuple):
     mode: str = ""  # satfinite, a bit operation, or the rounding of f64
     places: int = _PLACES  # that are kept below the greatest exponent
 
-    def split_a(self, register: Value) -> list[Element]:
-        return _split(register, self.a, self._is_emulated)
-
-    def split_b(self, register: Value) -> list[Element]:
-        return _split(register, self.b, self._is_emulated)
-
-    def dot(self, row: Sequence[Element], column: Sequence[Element], addend: Value) -> Value:
-        pairs = list(zip(row, column, strict=True))
-        if self.d == "s32":
-            return self._integer_dot([(a, b) for (a,), (b,) in pairs], addend)
-        if self.d == "f64":
-            for (a,), (b,) in pairs:
-                result = calculate("fma", F64, [a, b, addend], self.mode or "rn")
-                for operand in (a, addend, b):  # the last NaN wins
-                    result = select(is_nan(operand), operand | F64.quiet, result)
-                addend = result
-            return addend
-        if self.c != self.d:  # only `wmma` mixes them, and it converts around a sum in f32
-            total = self._replace(c="f32", d="f32").dot(row, column, widen(addend, FORMATS[self.c]))
-            return narrow(total, FORMATS[self.d])
-        products = [(fmul(a[0], b[0]), a[1] + b[1]) for a, b in pairs]
-        if not self._is_emulated:
-            return self._fused_dot(products, addend)
-        total, format = constant(0, addend.bits), FORMATS[self.d]
-        for half in range(2):
-            taken = [product for index, product in enumerate(products) if index >> 1 & 1 == half]
-            total = self._fused_dot(taken, total)
-        return narrow(calculate("add", format, [total, addend]), format)
-
     @property
-    def _is_emulated(self) -> bool:
+    def is_emulated(self) -> bool:
         """Only `wgmma` multiplies fp8. `mma` makes two products in f16 of it, and adds C last."""
         return self.a in FP8 and self.places == _PLACES
 
-    def _integer_dot(self, pairs: list[tuple[Value, Value]], addend: Value) -> Value:
-        if self.a == "b1":
-            terms = [popcount(a ^ b if self.mode == "xor" else a & b) for a, b in pairs]
-        else:
-            terms = [a * b for a, b in pairs]
-        total = reduce(operator.add, terms)
-        if self.mode != "satfinite":
-            return addend + total
-        least, most = -(2**31), 2**31 - 1
-        return (
-            select(slt(total, 0), smax(addend, least - total), smin(addend, most - total)) + total
-        )
-
-    def _fused_dot(self, products: list[tuple[Value, Value]], addend: Value) -> Value:
-        last, last_exponent = _float_element(addend, self.c, 1 - FORMATS[self.c].bias, True)
-        exponents = [exponent for _, exponent in products]
-        top = smax(reduce(smax, [*exponents, last_exponent]), _LEAST_EXPONENT)
-        shift = self.places - top
-
-        def fixed(value: Value, exponent: Value) -> Value:
-            return emit("float_to_signed", 32, fmul(value, _power_of_two(exponent)))
-
-        if self.a in _WIDE_RANGE:
-            terms = [fixed(value, exponent + shift) for value, exponent in products]
-        else:  # where the scale is out of range, every product is zero
-            terms = [fixed(value, smin(shift, F32.bias)) for value, _ in products]
-        parts = reduce(operator.add, terms), fixed(last, last_exponent + shift)
-        total = fadd(*(emit("signed_to_float", 64, part) for part in parts))
-        total = fmul(total, resize(F64.bias - shift, 64) << F64.fraction)
-        # This cannot overflow, so it is finite unless a term is not.
-        rough = reduce(fadd, [value for value, _ in products], last)
-        format = FORMATS[self.d]
-        if format == F32:
-            total &= -1 << F64.fraction - min(self.places, F32.fraction)
-            cut = narrow(total, F32, "rz")
-            result = cut + resize(~magnitude_below(total, 2.0**128), 32)
-        else:
-            result = narrow(total, format)
-        result = select(eq(result, format.sign), 0, result)
-        return select(is_finite(rough), result, narrow(rough, format))
+    @property
+    def summed(self) -> Format:
+        """Only `wmma` mixes the types of C and D, and it converts around a sum in f32."""
+        return F16 if self.c == self.d == "f16" else F32
 
 
-def _power_of_two(exponent: Value) -> Value:
-    """Zero below the normal range."""
-    return smax(exponent + F32.bias, 0) << F32.fraction
+def format_of(type_name: str) -> Format:
+    return FORMATS.get(type_name, F32)
 
 
-def _float_element(value: Value, type_name: str, least: int, normalises: bool) -> Element:
-    """The number, if asked divided by its power of two, and the exponent of that power."""
-    wide = value & -1 << TF32_UNUSED if type_name == "tf32" else widen(value, FORMATS[type_name])
-    magnitude = wide & F32.nan
-    exponent = smax((magnitude >> F32.fraction) - F32.bias, least)
-    if normalises:  # in two steps, since 2**-127 is not normal
-        wide = fmul(fmul(wide, _power_of_two(1 - smin(exponent, F32.bias))), real(0.5, 32))
-    return wide, select(eq(magnitude, 0), constant(_NO_EXPONENT, 32), exponent)
+def used_bits(element: Value, type_name: str) -> Value:
+    return element & -1 << TF32_UNUSED if type_name == "tf32" else element
 
 
-def _split(register: Value, type_name: str, as_f16: bool) -> list[Element]:
+def factors(register: Value, type_name: str) -> list[Value]:
+    """A register's elements as f32, which holds small integers and their dot products too."""
     bits = BITS[type_name]
     if type_name in ("b1", "f64"):
-        return [(register,)]
+        return [register]
     if type_name[0] in "su":
         extend = ashr if type_name[0] == "s" else Value.__rshift__
-        return [(extend(register << 32 - bits - at, 32 - bits),) for at in range(0, 32, bits)]
-    least = 1 - (F16 if as_f16 else FORMATS.get(type_name, F32)).bias
-    return [
-        _float_element(x, type_name, least, type_name in _WIDE_RANGE)
-        for x in unpack(register, bits)
-    ]
+        wholes = (extend(register << 32 - bits - at, 32 - bits) for at in range(0, 32, bits))
+        return [emit("signed_to_float", 32, whole) for whole in wholes]
+    return [widen(used_bits(x, type_name), format_of(type_name)) for x in unpack(register, bits)]
+
+
+def exponent_of(element: Value, format: Format, bits: int = EXPONENT_BITS) -> Value:
+    """That of a subnormal is the least normal number's."""
+    magnitude = resize(element, max(element.bits, bits)) & format.nan
+    exponent = resize(umax(magnitude >> format.fraction, 1), bits) - format.bias
+    return select(eq(magnitude, 0), _NO_EXPONENT, exponent)
+
+
+def exponents(register: Value, type_name: str, as_f16: bool) -> list[Value]:
+    format, elements = format_of(type_name), unpack(register, BITS[type_name])
+    if as_f16:
+        return [exponent_of(narrow(widen(x, format), F16), F16) for x in elements]
+    return [exponent_of(used_bits(x, type_name), format) for x in elements]
+
+
+def fixed(scaled: Value) -> Value:
+    return emit("float_to_signed", 32, scaled)
+
+
+def shift_for(arithmetic: Arithmetic, top: Value, addend: Value) -> Value:
+    """The power of two by which every term is scaled, from the products' greatest exponent."""
+    own = exponent_of(addend, FORMATS[arithmetic.c], 32)
+    if FORMATS[arithmetic.c] != arithmetic.summed:
+        own = exponent_of(widen(addend, F16), F32, 32)
+    return arithmetic.places - smax(resize(top, 32, signed=True), own)
+
+
+def add_fixed(arithmetic: Arithmetic, products: Value, addend: Value, shift: Value) -> Value:
+    """D, from the sum of the cut products and C. Their total has 33 bits."""
+    steps = ashr(shift, 1), shift - ashr(shift, 1)  # since the whole power may be out of range
+    last = widen(addend, FORMATS[arithmetic.c])
+    for step in steps:
+        last = fmul(last, power_of_two(step))
+    is_negative, total = slt(products, -fixed(last)), products + fixed(last)
+    size = select(is_negative, -total, total)
+    if arithmetic.summed == F16:  # to odd, so that rounding again is right
+        size = select(ult(size, 1 << 20), size, (size | (size & 255) + 255) & -256)
+    else:  # with no guard bit the conversion rounds down, and so must the scaling to a subnormal
+        size &= ~(size >> F32.fraction + 1)
+        if format_of(arithmetic.a).bias == F32.bias:
+            size &= -1 << smax(shift - (F32.bias + F32.fraction - 1), 0)
+    result = _keep_places(emit("unsigned_to_float", 32, size), arithmetic)
+    for step in steps:
+        result = fmul(result, power_of_two(-step))
+    return _as_d(select(is_negative & ne(size, 0), result | F32.sign, result), arithmetic)
+
+
+def add_exact(arithmetic: Arithmetic, products: Value, addend: Value) -> Value:
+    """D, where neither the products, whose sum is exact, nor C would be cut."""
+    last = widen(addend, FORMATS[arithmetic.c])
+    if arithmetic.summed == F16:
+        return _as_d(rounding.add(products, last).toward("odd"), arithmetic)
+    # One of the two differences is exact, and the other cannot have the opposite sign.
+    total = fadd(products, last)
+    error = fadd(fsub(last, fsub(total, products)), fsub(products, fsub(total, last)))
+    is_past = fcmp("olt", error ^ total & F32.sign, real(0, 32))
+    return _as_d(_keep_places(total + resize(is_past, 32, signed=True), arithmetic), arithmetic)
+
+
+def _keep_places(total: Value, arithmetic: Arithmetic) -> Value:
+    dropped = max(F32.fraction - arithmetic.places, 0) if arithmetic.summed == F32 else 0
+    return total & -1 << dropped
+
+
+def _as_d(total: Value, arithmetic: Arithmetic) -> Value:
+    """For a total that is no NaN."""
+    if arithmetic.d == "f32":
+        return total
+    result = emit("fconvert", 16, total)
+    return select(eq(result, F16.sign), 0, result) if arithmetic.summed == F16 else result
+
+
+def add_integers(arithmetic: Arithmetic, products: Value, addend: Value) -> Value:
+    if arithmetic.mode == "satfinite":
+        least, most = -(2**31), 2**31 - 1
+        room = smax(addend, least - products), smin(addend, most - products)
+        addend = select(slt(products, 0), *room)
+    return addend + products
+
+
+def chain_double(arithmetic: Arithmetic, addend: Value, a: Value, b: Value) -> Value:
+    """One step of a sum in f64."""
+    result = calculate("fma", F64, [a, b, addend], arithmetic.mode or "rn")
+    for operand in (a, addend, b):  # the last NaN wins
+        result = select(rounding.is_nan(operand), operand | constant(F64.quiet, 64), result)
+    return result

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from lanewise.ssa.build import (
@@ -23,6 +23,7 @@ from lanewise.ssa.build import (
     fmax,
     fmin,
     fmul,
+    fneg,
     fsub,
     ne,
     real,
@@ -32,19 +33,20 @@ from lanewise.ssa.build import (
     smin,
     ult,
     umax,
-    urem,
+    umin,
 )
-from lanewise.ssa.builder import Routine
+from lanewise.ssa.builder import Cell, choose, either
 from lanewise.ssa.descriptors import SRGB_BITS, AddressMode, Number
 from lanewise.ssa.ir import Value, constant
 from lanewise.ssa.meanings.approximate.unit import reciprocal
-from lanewise.ssa.meanings.formats import F16, F32, F64, holds_nan, widen
-from lanewise.ssa.meanings.rounding import is_finite, is_nan, magnitude_below
+from lanewise.ssa.meanings.formats import F16, F32, F64, narrow, power_of_two, widen
+from lanewise.ssa.meanings.rounding import is_nan
 
 FRACTION_BITS = 8
 ONE = 1 << FRACTION_BITS
 OUTSIDE = -1  # the index of the border
 _GUARD_BITS = 4
+_POSITION_BITS = FRACTION_BITS + 1
 
 
 class Channel(NamedTuple):
@@ -67,26 +69,28 @@ class Channel(NamedTuple):
     def is_signed(self) -> Value:
         return eq(self.number, Number.SIGNED)
 
-    def extend(self, raw: Value) -> Value:
-        """From the low bits of a word, an integer of 32 bits or an f32."""
+    def as_integer(self, raw: Value) -> Value:
+        """From the low bits of a word."""
         unused = 32 - self.bits
-        whole = select(self.is_signed, ashr(raw << unused, unused), raw << unused >> unused)
-        half = resize(raw, 16)
-        nan = (raw & F16.sign) << 16 | F32.infinity | (raw & F16.least_normal - 1) << 13
-        return select(self.is_half, select(holds_nan(half, F16), nan, widen(half, F16)), whole)
+        return select(self.is_signed, ashr(raw << unused, unused), raw << unused >> unused)
 
-    def largest(self) -> Value:
-        return (1 << self.bits - resize(self.is_signed, 32)) - 1
+    def as_float(self, raw: Value) -> Value:
+        def from_half() -> Value:
+            half = resize(raw, 16)
+            nan = (raw & F16.sign) << 16 | F32.infinity | (raw & F16.least_normal - 1) << 13
+            return select(eq(raw & F16.infinity, F16.infinity), nan, widen(half, F16))
 
+        return choose(self.is_half, from_half, lambda: raw)
 
-def _once(compute: Callable[..., list[Value]]) -> Callable[..., list[Value]]:
-    """Makes a routine of a function of values: a kernel may sample in many places."""
+    @property
+    def precision(self) -> Value:
+        """The bits of a float's significand."""
+        return select(self.is_half, constant(F16.fraction, 32), F32.fraction) + 1
 
-    @cache
-    def routine(widths: tuple[int, ...]) -> Routine:
-        return Routine(compute.__name__, widths, compute)
-
-    return lambda *arguments: routine(tuple(value.bits for value in arguments))(*arguments)
+    @property
+    def least_exponent(self) -> Value:
+        """As the field of an f32."""
+        return select(self.is_half, constant(1 + F32.bias - F16.bias, 32), 1)
 
 
 def _double(value: Value) -> Value:
@@ -106,44 +110,79 @@ def _whole(value: Value) -> Value:
 
 
 def _power(exponent: Value) -> Value:
-    return resize(exponent + F64.bias, 64) << F64.fraction
+    return power_of_two(exponent, F64)
 
 
-def _quantise(value: Value, places: Value, mode: str = "floor") -> Value:
-    scaled = fmul(value, _power(places))
-    return fmul(emit("fround", 64, scaled, attr=mode), _power(-places))
+def _quantise(value: Value, places: Value) -> Value:
+    return fmul(_floor(fmul(value, _power(places))), _power(-places))
 
 
-@_once
-def locate(
-    at: Value, size: Value, mode: Value, places: Value, is_linear: Value, offset: Value
-) -> list[Value]:
-    """Along one axis: the two texels around a coordinate, and the weight of the second.
+class Axis(NamedTuple):
+    """How coordinates are read along one side of a level."""
 
-    A normalised coordinate is cut to so many `places`. Where that is 0, it counts texels.
-    """
-    repeats = eq(mode, AddressMode.WRAP) | eq(mode, AddressMode.MIRROR)
-    place = _double(select(magnitude_below(at, 2.0**-126), 0, at))
-    periods = _floor(fmul(place, real(0.5, 64)))
-    cut = _quantise(place, places)
-    cut = select(repeats, fma(periods, real(-2, 64), cut), cut)
-    place = select(ne(places, 0), fmul(cut, _real(size)), place)
-    place = fmin(fmax(select(is_nan(place), 0, place), real(-(2**30), 64)), real(2**30, 64))
-    centred = _quantise(fadd(place, real(0.5 / ONE - 0.5, 64)), constant(FRACTION_BITS, 32))
-    place = select(ne(is_linear, 0), centred, _floor(place))
-    first = _whole(_floor(place)) + offset
+    size: Value
+    mode: Value
+    places: Value  # a normalised coordinate is cut to so many; where that is 0, it counts texels
 
-    def bounded(index: Value) -> Value:
-        turn = urem(index + 16 * size, 2 * size)
-        back = select(eq(mode, AddressMode.WRAP), turn - size, 2 * size - 1 - turn)
-        edge = select(eq(mode, AddressMode.CLAMP), smax(smin(index, size - 1), 0), OUTSIDE)
-        return select(
-            repeats, select(ult(turn, size), turn, back), select(ult(index, size), index, edge)
-        )
+    @property
+    def repeats(self) -> Value:
+        return eq(self.mode, AddressMode.WRAP) | eq(self.mode, AddressMode.MIRROR)
 
-    weight = _whole(fmul(fsub(place, _floor(place)), real(ONE, 64)))
-    weight = select(eq(mode, AddressMode.CLAMP) & ~ult(first, size - 1), 0, weight)
-    return [bounded(first), bounded(first + 1), weight]
+    def _position(self, at: Value) -> Value:
+        """In halves of the least weight, rounded down, and held to a range that an integer has."""
+        at = select(fcmp("oge", fabs(at), real(2.0**-126, 32)), at, 0)
+
+        def fixed(places: Value, limit: float) -> Value:
+            held = select(fcmp("olt", at, real(limit, 32)), at, real(limit, 32))
+            held = select(fcmp("ogt", held, real(-limit, 32)), held, real(-limit, 32))
+            return _whole(_floor(fmul(held, power_of_two(places))))
+
+        def within_two() -> Value:
+            cut = _floor(fmul(at, power_of_two(self.places)))
+            periods = _floor(fmul(cut, power_of_two(~self.places)))
+            rest = fma(periods, fneg(power_of_two(self.places + 1)), cut)
+            return _whole(select(is_nan(rest), 0, rest))
+
+        def scaled() -> Value:
+            cut = choose(self.repeats, within_two, lambda: fixed(self.places, 16))
+            extra = self.places - _POSITION_BITS
+            return ashr(cut, extra) * self.size + ((cut & (1 << extra) - 1) * self.size >> extra)
+
+        in_texels = partial(fixed, constant(_POSITION_BITS, 32), 2**21)
+        return choose(ne(self.places, 0), scaled, in_texels)
+
+    def locate(self, at: Value, is_linear: Value, offset: Value) -> list[Value]:
+        """The two texels around a coordinate, and the weight of the second."""
+        size, position = self.size, self._position(at) + is_linear * (1 - ONE)
+        first = ashr(position, _POSITION_BITS) + offset
+        weight = Cell(position >> 1 & is_linear * (ONE - 1))
+        texels = Cell(first), Cell(first + 1)
+        for repeats in either(self.repeats):
+            if repeats:
+                centre, inverse = (
+                    fadd(_real(first, 32), real(0.5, 32)),
+                    fdiv(real(0.5, 32), _real(size, 32)),
+                )
+                turn = first - _whole(_floor(fmul(centre, inverse))) * (2 * size)
+                for cell, index in zip(
+                    texels, (turn, umin(turn + 1, turn + 1 - 2 * size)), strict=True
+                ):
+                    back = select(
+                        eq(self.mode, AddressMode.WRAP), index - size, 2 * size - 1 - index
+                    )
+                    cell.value = umin(index, back)
+                continue
+            for clamps in either(eq(self.mode, AddressMode.CLAMP)):
+                if clamps:
+                    weight.value = select(ult(first, size - 1), weight.value, 0)
+                for cell in texels:
+                    index = cell.value
+                    cell.value = (
+                        smax(smin(index, size - 1), 0)
+                        if clamps
+                        else select(ult(index, size), index, OUTSIDE)
+                    )
+        return [texels[0].value, texels[1].value, weight.value]
 
 
 def share(whole: Value, weight: Value) -> Value:
@@ -165,83 +204,90 @@ class Weights(NamedTuple):
         return (ne(self.across, 0) | (corner & 1 == 0)) & (ne(self.down, 0) | (corner < 2))
 
 
-@_once
-def convert(raw: Value, *layout: Value) -> list[Value]:
+def convert(raw: Value, channel: Channel) -> Value:
     """A channel that is read unfiltered."""
-    channel = Channel(*layout)
-    value = channel.extend(raw)
-    scaled = fmax(fdiv(_real(value, 32), _real(channel.largest(), 32)), real(-1, 32))
-    return [select(ne(channel.is_normalised, 0), scaled, value)]
+
+    def integer() -> Value:
+        value, largest = (
+            channel.as_integer(raw),
+            (1 << channel.bits - resize(channel.is_signed, 32)) - 1,
+        )
+        return choose(ne(channel.is_normalised, 0), lambda: _ratio(value, largest), lambda: value)
+
+    return choose(channel.is_float, lambda: channel.as_float(raw), integer)
 
 
-def _precision(channel: Channel) -> tuple[Value, Value]:
-    """The bits of a significand, and the least exponent field as an f32."""
-    least = select(channel.is_half, constant(1 + F32.bias - F16.bias, 32), 1)
-    return select(channel.is_half, constant(F16.fraction, 32), F32.fraction) + 1, least
+def _ratio(value: Value, largest: Value) -> Value:
+    return fdiv(_real(smax(value, -largest), 32), _real(largest, 32))
 
 
 class Sum(NamedTuple):
     total: Value  # an f64
-    exponent: Value  # the greatest so far, as the field of an f32
+    exponent: Value  # the greatest among the texels, as the field of an f32
 
 
-def empty_sum() -> Sum:
-    return Sum(real(-0.0, 64), constant(0, 32))
+def sum_square(channel: Channel, square: Weights, raws: Sequence[Value]) -> Sum:
+    """Of a square's four texels, or of its first if the others have no weight."""
+    weights = square.corners() if len(raws) > 1 else [square.whole]
+    total, top = Cell(real(0, 64)), Cell(channel.least_exponent)
+    for is_float in either(channel.is_float):
+        if is_float:
+            total.value, top.value = _sum_floats(channel, square, weights, raws)
+        else:
+            terms = map(operator.mul, map(channel.as_integer, raws), weights)
+            total.value = fmul(_real(reduce(operator.add, terms)), real(1 / ONE, 64))
+    return Sum(total.value, top.value)
 
 
-def accumulate(so_far: Sum, channel: Channel, weights: Weights, raws: Sequence[Value]) -> Sum:
-    """Adds the texels of a square, or of its top edge."""
-    return Sum(*_accumulate(*so_far, *channel, *weights, *raws))
-
-
-@_once
-def _accumulate(total: Value, exponent: Value, *rest: Value) -> list[Value]:
-    channel, square, raws = Channel(*rest[:4]), Weights(*rest[4:7]), rest[7:]
-    precision, least = _precision(channel)
-    is_srgb, weights = ne(channel.is_srgb, 0), square.corners()
-    values, exponents = [], []
-    for corner, (raw, weight) in enumerate(zip(raws, weights, strict=False)):
-        value = channel.extend(raw)
-        value = select(channel.is_float, value, _real(value, 32))
-        value = select(eq(value & F32.infinity, 0), value & F32.sign, value)
+def _sum_floats(
+    channel: Channel, square: Weights, weights: list[Value], raws: Sequence[Value]
+) -> Sum:
+    is_srgb, values, top = ne(channel.is_srgb, 0), [], channel.least_exponent
+    for corner, (raw, weight) in enumerate(zip(raws, weights, strict=True)):
+        value = channel.as_float(raw)
+        field = value >> F32.fraction & 0xFF
         # An infinity counts even where its weight has been rounded to nothing.
-        counts = ne(weight, 0) | square.touches(corner) & ~is_finite(value)
-        values.append(select(counts, value, F32.sign))
-        own = select(is_srgb, raw >> 16, value >> F32.fraction & 0xFF)
-        exponents.append(select(counts, own, 0))
-    top = reduce(umax, exponents, least)
-    places = select(is_srgb, SRGB_BITS, precision + _GUARD_BITS) + (F32.bias - 1) - top
-    terms = [
-        fmul(_quantise(_double(value), places, "trunc"), _real(umax(weight, 1)))
-        for value, weight in zip(values, weights, strict=False)
-    ]
-    part = fmul(reduce(fadd, terms), real(1 / ONE, 64))
-    # Sums of slices are aligned in steps of four bits.
-    exponent = umax(exponent, top)
-    places = precision + (_GUARD_BITS + FRACTION_BITS + F32.bias - 1) - (exponent & -4)
-    return [fadd(_quantise(total, places), _quantise(part, places)), exponent]
+        counts = ne(weight, 0) | square.touches(corner) & eq(field, 0xFF)
+        values.append(select(counts, select(eq(field, 0), value & F32.sign, value), F32.sign))
+        top = umax(top, select(counts, select(is_srgb, raw >> 16, field), 0))
+    places = select(is_srgb, SRGB_BITS, channel.precision + _GUARD_BITS) + (F32.bias - 1) - top
+    total = real(-0.0, 64)
+    for value, weight in zip(values, weights, strict=True):
+        cut = emit("fround", 64, fmul(_double(value), _power(places)), attr="trunc")
+        total = fma(cut, _real(smax(weight, 1)), total)
+    return Sum(fmul(total, _power(-places - FRACTION_BITS)), top)
 
 
-@_once
-def finish(total: Value, *layout: Value) -> list[Value]:
-    channel = Channel(*layout)
-    return [select(channel.is_float, _rounded(total, channel), _scaled(total, channel))]
+def merge(a: Sum, b: Sum, channel: Channel) -> Sum:
+    """Sums of slices are aligned in steps of four bits."""
+    exponent = umax(a.exponent, b.exponent)
+    places = channel.precision + (_GUARD_BITS + FRACTION_BITS + F32.bias - 1) - (exponent & -4)
+    places = select(channel.is_float, places, FRACTION_BITS)
+    return Sum(fadd(_quantise(a.total, places), _quantise(b.total, places)), exponent)
+
+
+def finish(total: Value, channel: Channel) -> Value:
+    return choose(
+        channel.is_float, lambda: _rounded(total, channel), lambda: _scaled(total, channel)
+    )
 
 
 def _rounded(total: Value, channel: Channel) -> Value:
     """To the channel's own precision, with ties away from zero."""
-    precision, least = _precision(channel)
-    exponent = resize(fabs(total) >> F64.fraction, 32) - (F64.bias - F32.bias)
-    places = (
-        precision
-        + (F32.bias - 1)
-        - select(channel.is_half, smax(exponent, least), smax(exponent, 0))
-    )
-    size = _quantise(fadd(fabs(total), _power(-places - 1)), places)
-    result = emit("fconvert", 32, select(is_finite(total), size, fabs(total)))
-    result = select(ult(result, F32.least_normal), 0, result) | resize(total >> 32, 32) & F32.sign
-    nan = select(channel.is_half, constant(F32.nan >> 13 << 13, 32), F32.nan)
-    return select(is_nan(total), nan, result)
+
+    def to_half() -> Value:
+        exponent = resize(fabs(total) >> F64.fraction, 32) - (F64.bias - F32.bias)
+        places = F16.fraction + F32.bias - smax(exponent, 1 + F32.bias - F16.bias)
+        size = _quantise(fadd(fabs(total), _power(-places - 1)), places)
+        result = emit("fconvert", 32, size | total & F64.sign)
+        return select(is_nan(result), F32.nan >> 13 << 13, result)
+
+    def to_single() -> Value:
+        half = 1 << F64.fraction - F32.fraction - 1
+        result = emit("fconvert", 32, select(is_nan(total), total, total + half & -2 * half))
+        return narrow(select(eq(result & F32.infinity, 0), result & F32.sign, result), F32)
+
+    return choose(channel.is_half, to_half, to_single)
 
 
 def _scaled(total: Value, channel: Channel) -> Value:
@@ -250,8 +296,7 @@ def _scaled(total: Value, channel: Channel) -> Value:
     stretched = fixed + ashr(ashr(fixed, 4) + ashr(fixed, 12) + 4, 3)
     from_byte = select(channel.is_signed, stretched, ashr(fixed * 257 + ONE // 2, FRACTION_BITS))
     wide = select(eq(channel.bits, 8), from_byte, ashr(fixed + ONE // 2, FRACTION_BITS))
-    largest = select(channel.is_signed, real(0x7FFF, 32), real(0xFFFF, 32))
-    return fmax(fdiv(_real(wide, 32), largest), real(-1, 32))
+    return _ratio(wide, select(channel.is_signed, constant(0x7FFF, 32), 0xFFFF))
 
 
 def _face(direction: Sequence[Value]) -> tuple[Value, Callable[..., list[Value]]]:
@@ -272,11 +317,7 @@ def _face(direction: Sequence[Value]) -> tuple[Value, Callable[..., list[Value]]
 
 def project(x: Value, y: Value, z: Value) -> list[Value]:
     """A cube's face, and the normalised coordinates on it. Infinity meets the middle of one."""
-    return _project(reciprocal(fmax(fmax(fabs(x), fabs(y)), fabs(z))), x, y, z)
-
-
-@_once
-def _project(scale: Value, *direction: Value) -> list[Value]:
+    scale, direction = reciprocal(fmax(fmax(fabs(x), fabs(y)), fabs(z))), (x, y, z)
     is_infinite = reduce(operator.or_, [eq(fabs(part), F32.infinity) for part in direction])
     parts = [select(is_infinite | is_nan(part), 0, part) for part in direction]
     face, turn = _face(parts)
@@ -288,7 +329,6 @@ def _project(scale: Value, *direction: Value) -> list[Value]:
     return [select(eq(fabs(direction[2]), F32.infinity), 2, face), *places]
 
 
-@_once
 def project_slope(*vectors: Value) -> list[Value]:
     """How far the coordinates on a face move when a direction, given first, changes by the rest."""
     _, turn = _face(vectors[:3])
@@ -305,8 +345,7 @@ def fixed_level(level: Value) -> Value:
     return _whole(fmul(held, real(ONE, 32)))
 
 
-@_once
-def level_of_slopes(*slopes: Value) -> list[Value]:
+def level_of_slopes(*slopes: Value) -> Value:
     """From the steps in texels along the screen's two axes. The card estimates each length."""
     first, second = slopes[: len(slopes) // 2], slopes[len(slopes) // 2 :]
 
@@ -322,4 +361,4 @@ def level_of_slopes(*slopes: Value) -> list[Value]:
     logarithm = real(0, 32)
     for coefficient in (-0.0821, 0.3212, -0.6778, 1.4387):
         logarithm = fmul(fadd(logarithm, real(coefficient, 32)), fraction)
-    return [((longest >> F32.fraction) - F32.bias) * ONE + fixed_level(logarithm)]
+    return ((longest >> F32.fraction) - F32.bias) * ONE + fixed_level(logarithm)

@@ -87,6 +87,11 @@ def each(bits: int, compute: Callable[..., Value], *operands: Value) -> Value:
     return results[0] if len(results) == 1 else pack(results)
 
 
+def power_of_two(exponent: Value, format: Format = F32) -> Value:
+    """For an exponent of 32 bits, in the normal range."""
+    return resize(exponent + format.bias, format.bits) << format.fraction
+
+
 def canonical(value: Value) -> Value:
     """Fixes the NaN that an f32 operation gives. In f64, an operand's NaN passes through."""
     return canonical_nan(value, F32.nan) if value.bits == 32 else value

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from lanewise.ptx.types import BITS
@@ -13,7 +15,6 @@ from lanewise.ssa.build import (
     fma,
     load,
     ne,
-    pack,
     real,
     resize,
     select,
@@ -30,6 +31,7 @@ from lanewise.ssa.meanings.formats import F16, FORMATS, narrow, widen
 from lanewise.ssa.meanings.mbarrier import shared_address
 from lanewise.ssa.meanings.products import Tile, multiply
 from lanewise.ssa.meanings.vectors import as_list, elements, registers
+from lanewise.ssa.routines import Group, Pace, Registers, call, inline
 from lanewise.ssa.translate import Pointer, Statement
 
 _MODES = ("satfinite", "xor", "and", *rounding.MODES)
@@ -65,8 +67,10 @@ def multiply_add(statement: Statement, a: Any, b: Any, c: Any, *sparsity: Value)
         return _by_quad_pairs(statement, arithmetic, a, b, c)
     operands = [as_list(a), as_list(b), c]
     if sparsity:
-        return multiply(Tile(arithmetic, rows, depth, sparsity[1].known), *operands, sparsity[:1])
-    return multiply(Tile(arithmetic, rows, depth), *operands)
+        return multiply(
+            Tile(arithmetic, rows, 8, depth, sparsity[1].known), *operands, sparsity[:1]
+        )
+    return multiply(Tile(arithmetic, rows, 8, depth), *operands)
 
 
 def _by_quad_pairs(
@@ -106,38 +110,64 @@ def _by_quad_pairs(
     return registers(results)
 
 
-def _transpose(register: Value, lane: Value) -> Value:
+def transpose(register: Value) -> Value:
     """Of an 8 by 8 matrix, where lane `4 * g + t` has the `t`th pair of row `g`."""
-    column = lane >> 2
-    words = [shuffle(register, ((lane & 3) * 2 + odd) * 4 + (column >> 1)) for odd in range(2)]
-    return pack([resize(word >> (column & 1) * 16, 16) for word in words])
+    lane = special("laneid")
+    beside = shuffle(register, lane ^ 4)
+    upper, lower = register & 0xFFFF | beside << 16, beside >> 16 | register & 0xFFFF_0000
+    squares = select(eq(lane & 4, 0), upper, lower)  # each of 2 by 2 is now transposed
+    return shuffle(squares, (lane & 3) * 8 + (lane & 4) + (lane >> 3))
 
 
-def _places(statement: Statement, pointer: Pointer, lane: Value) -> list[Value]:
-    """The lane's word in each matrix. Lane `8 * i + r` points to row `r` of matrix `i`."""
+def load_fragment(
+    statement: Statement, body: Callable[..., list[Value]], *arguments: Any, gives: Group
+) -> list[Value]:
+    """Loads in a routine, where each four lanes' neighbouring words are one access."""
+    if statement.translation.consumer.sees_accesses:
+        return inline(body, *arguments)
+    return call(body, *arguments, gives=gives, pace=Pace(row=4))
+
+
+def _rows(statement: Statement, pointer: Pointer) -> tuple[Value, int]:
+    """Lane `8 * i + r` points to row `r` of matrix `i`. Gives those rows, and how many matrices."""
+    lane = join_warp()
     if not statement.has("m8n8"):
         raise statement.unsupported()
     count = int(statement.choice(("x1", "x2", "x4"))[1])
     row = resize(shared_address(statement, pointer), 32)
     trap(ne(row & _ROW_BYTES - 1, 0) & ult(lane, 8 * count), "MISALIGNED_ADDRESS")
-    starts = [shuffle(row, (lane >> 2) + 8 * matrix) for matrix in range(count)]
-    return [resize(start & -_ROW_BYTES | (lane & 3) * 4, 64) for start in starts]
+    return row, count
+
+
+def _places(row_of: Callable[[Value], Value], count: int) -> list[Value]:
+    """The lane's word in each matrix."""
+    lane = special("laneid")
+    starts = [row_of((lane >> 2) + 8 * matrix) for matrix in range(count)]
+    return [resize((start & -_ROW_BYTES) + (lane & 3) * 4, 64) for start in starts]
+
+
+def _load_matrices(rows: Registers, count: int, transposes: bool) -> list[Value]:
+    words = [load("shared", place, 32) for place in _places(partial(rows.of_lane, 0), count)]
+    return list(map(transpose, words)) if transposes else words
 
 
 @meaning("ldmatrix")
 def load_matrices(statement: Statement, pointer: Pointer) -> list[Value]:
-    lane = join_warp()
-    words = [load("shared", place, 32) for place in _places(statement, pointer, lane)]
-    return [_transpose(word, lane) for word in words] if statement.has("trans") else words
+    row, count = _rows(statement, pointer)
+    transposes = statement.has("trans")
+    return load_fragment(
+        statement, _load_matrices, [row], count, transposes, gives=Group(32, count)
+    )
 
 
 @meaning("stmatrix")
 def store_matrices(statement: Statement, pointer: Pointer, source: Value | list[Value]) -> None:
-    lane = join_warp()
-    for place, word in zip(_places(statement, pointer, lane), as_list(source), strict=True):
-        store("shared", place, _transpose(word, lane) if statement.has("trans") else word)
+    row, count = _rows(statement, pointer)
+    for place, word in zip(_places(partial(shuffle, row), count), as_list(source), strict=True):
+        store("shared", place, transpose(word) if statement.has("trans") else word)
 
 
 @meaning("movmatrix")
 def transpose_matrix(_: Statement, register: Value) -> Value:
-    return _transpose(register, join_warp())
+    join_warp()
+    return transpose(register)

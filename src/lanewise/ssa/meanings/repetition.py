@@ -24,12 +24,14 @@ def each_member(mask: Value) -> Iterator[Value]:
 @contextmanager
 def counting(end: Value | int, step: int = 1) -> Iterator[Value]:
     """`for index in range(0, end, step)`, as the kernel runs."""
+    if isinstance(end, int) and 0 < end <= step:
+        yield constant(0, 32)
+        return
     counter = Cell(constant(0, 32))
-    with loop() as leave_if:
-        index = counter.value
-        leave_if(~ult(index, end))
-        yield index
+    with when(ult(constant(0, 32), end)), loop() as leave_if:
+        yield (index := counter.value)
         counter.value = index + step
+        leave_if(~ult(index + step, end))
 
 
 @contextmanager

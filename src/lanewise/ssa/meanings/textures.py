@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,10 +10,13 @@ from lanewise.ssa.build import (
     FALSE,
     TRUE,
     ashr,
+    ballot,
     emit,
+    eq,
     fmul,
     load,
     ne,
+    real,
     resize,
     select,
     slt,
@@ -22,20 +25,22 @@ from lanewise.ssa.build import (
     ult,
     umin,
 )
-from lanewise.ssa.builder import Cell, when
+from lanewise.ssa.builder import Cell, choose, either, when
 from lanewise.ssa.descriptors import Number, Texture
 from lanewise.ssa.ir import Value, constant
 from lanewise.ssa.meanings import filtering, meaning
-from lanewise.ssa.meanings.filtering import FRACTION_BITS, ONE, OUTSIDE, Channel, Sum, Weights
+from lanewise.ssa.meanings.filtering import FRACTION_BITS, ONE, OUTSIDE, Axis, Channel, Sum, Weights
 from lanewise.ssa.meanings.formats import F16, narrow
 from lanewise.ssa.meanings.records import Record
 from lanewise.ssa.meanings.repetition import counting
 from lanewise.ssa.meanings.vectors import as_list, registers
+from lanewise.ssa.routines import Group, Pace, Registers, call, results
 from lanewise.ssa.translate import Pointer, Statement
 
 _GEOMETRIES = {"1d": 1, "2d": 2, "3d": 3, "a1d": 1, "a2d": 2, "cube": 3, "acube": 3}
 SIDES = ("width", "height", "depth")
-_CHANNELS, _FACES = range(4), 6
+_FACES, _CORNERS, _TEXEL_WORDS = 6, 4, 4
+_RESULTS, _PACE = Group(32, 4), Pace(vectors=4)
 _ZERO = constant(0, 32)
 
 
@@ -46,10 +51,15 @@ class Place(NamedTuple):
     layer: Value | None
 
 
-def place_of(statement: Statement, pointer: Pointer) -> Place:
+def _geometry_of(statement: Statement, pointer: Pointer) -> str:
     geometry = statement.choice(tuple(_GEOMETRIES))
     if not geometry or len(pointer.rest) > 1:  # several samples a texel, or a separate sampler
         raise statement.unsupported()
+    return geometry
+
+
+def place_of(statement: Statement, pointer: Pointer) -> Place:
+    geometry = _geometry_of(statement, pointer)
     numbers = [resize(number, 32) for number in as_list(pointer.rest[0])]
     layer = numbers.pop(0) if geometry[0] == "a" else None
     return Place(numbers[: _GEOMETRIES[geometry]], layer)
@@ -63,89 +73,116 @@ def row_address(level: Record, y: Value, z: Value) -> Value:
     return level["data"] + resize(y, 64) * level["row_pitch"] + resize(z, 64) * level["layer_pitch"]
 
 
+class _Request(NamedTuple):
+    """What every instruction that reads texels gives its routine."""
+
+    geometry: str
+    handle: Value
+    coordinates: Iterable[Value]
+    layer: Iterable[Value] | None
+    offsets: Iterable[Value] | None
+
+    @staticmethod
+    def of(statement: Statement, pointer: Pointer, optional: Sequence[Any]) -> _Request:
+        """A depth to compare with changes nothing, since CUDA makes no depth textures."""
+        coordinates, layer = place_of(statement, pointer)
+        offsets = next((operand for operand in optional if isinstance(operand, list)), None)
+        geometry, layers = _geometry_of(statement, pointer), None if layer is None else [layer]
+        return _Request(geometry, pointer.address, coordinates, layers, offsets)
+
+
+class _Slice(NamedTuple):
+    number: Value
+    total: Value
+    counts: Value  # in the sum
+    is_spread: Value  # some lane's weight is not all in the first corner
+    weights: Weights
+
+
 class _Sampler:
-    def __init__(self, statement: Statement, pointer: Pointer, offsets: Sequence[Value]) -> None:
-        self.texture = texture = descriptor(pointer)
-        self.coordinates, layer = place_of(statement, pointer)
-        self._offsets = [*offsets, _ZERO, _ZERO, _ZERO]
-        self._direction = self.coordinates if statement.has("cube", "acube") else []
-        self._layer, self._is_line = _ZERO, statement.has("1d")
+    """Whatever depends on the descriptor is a branch that all lanes take alike."""
+
+    def __init__(self, request: _Request) -> None:
+        self.texture = texture = Record(Texture, "global", request.handle)
+        self.coordinates = list(request.coordinates)
+        self._offsets = [*(request.offsets or ()), _ZERO, _ZERO, _ZERO]
+        self._direction = self.coordinates if "cube" in request.geometry else []
+        self._layer, self._is_line = _ZERO, request.geometry == "1d"
         if self._is_line:  # the top edge of a plane; linear memory can only be fetched from
             self._layer = -texture["is_linear_memory"]
             self.coordinates.append(_ZERO)
             self._offsets[1] = ashr(self._offsets[0], 31)  # as the sign spills over on the card
-        self._named_layer = _ZERO if layer is None else layer
+        (self._named_layer,) = request.layer or [_ZERO]
         depth = texture.inner("levels", 0)["depth"]
         if self._direction:
             self._layer, *self.coordinates = filtering.project(*self.coordinates)
-            if layer is not None:
-                self._layer += umin(umin(layer, 0xFFFF) * _FACES, depth - _FACES)
-        elif layer is not None:
-            self._layer = umin(layer, depth - 1)
-        plain = Channel(
-            texture["number"], texture["channel_bytes"] * 8, texture["reads_normalised"], _ZERO
-        )
-        self._srgb = [ult(channel, texture["srgb_channels"]) for channel in range(3)]
-        half = (Number.FLOAT, 16, 0, 1)
-        self._channels = [
-            Channel(*map(partial(select, is_srgb), half, plain)) for is_srgb in self._srgb
-        ] + [plain]
+            if request.layer:
+                self._layer += umin(umin(self._named_layer, 0xFFFF) * _FACES, depth - _FACES)
+        elif request.layer:
+            self._layer = umin(self._named_layer, depth - 1)
+        self._words = Registers(Group(32, _CORNERS * _TEXEL_WORDS))
+        self._results = results(_RESULTS)
+        self._results.assign([_ZERO] * _RESULTS.length)
 
     def _axes(self, level: Record, is_linear: Value) -> list[list[Value]]:
         """For x, y and z: the two texels, and the weight of the second."""
-        axes = [
-            filtering.locate(
-                at,
-                level[SIDES[axis]],
-                self.texture["address_modes", axis],
-                self.texture["coordinate_places"],
-                is_linear,
-                self._offsets[axis],
-            )
-            for axis, at in enumerate(self.coordinates)
-        ]
+        places, axes = self.texture["coordinate_places"], []
+        for number, at in enumerate(self.coordinates):
+            axis = Axis(level[SIDES[number]], self.texture["address_modes", number], places)
+            axes.append(axis.locate(at, is_linear, self._offsets[number]))
         return axes + [[index, index, _ZERO] for index in (_ZERO, self._layer)][len(axes) - 1 :]
 
-    def _texel(self, level: Record, indexes: list[Value], outside: str) -> list[Value]:
-        """Each channel, in the low bits of a word."""
-        texture, (x, y, z) = self.texture, indexes
-        inside = row_address(level, y, z) + resize(x, 64) * resize(texture["texel_bytes"], 64)
-        address = select(slt(x | y | z, 0), texture.address_of(outside), inside)
-        count, size, raws = texture["channels"], texture["channel_bytes"], []
-        for channel in _CHANNELS:
-            place = address + resize(umin(count - 1, channel) * size, 64)
-            word = load("global", place & -4, 32) >> (resize(place, 32) & 3) * 8
-            raws.append(Cell(select(ult(channel, count), word, 0)))
-        for raw, is_srgb in zip(raws, self._srgb, strict=False):
-            with when(is_srgb):
-                raw.value = texture["linear_light", raw.value & 0xFF]
-        return [raw.value for raw in raws]
+    def _read(
+        self, level: Record, squares: list[list[Value]], count: Value | int, outside: str
+    ) -> None:
+        """Reads the first corners of a square, whose two x, two y and one z are given."""
+        (xs, ys, (z,)), size = squares, self.texture["texel_bytes"]
+        data, pitches = level["data"], (level["row_pitch"], level["layer_pitch"])
+        is_small = ult(
+            pitches[0] * resize(level["height"], 64) + pitches[1] * resize(level["depth"] - 1, 64),
+            2**31,
+        )
+        row, layer = (resize(pitch, 32) for pitch in pitches)
+        across, down = Registers.holding(xs), Registers.holding(ys)
+        with counting(count) as corner:
+            x, y = across[corner & 1], down[corner >> 1]
+            is_outside = slt(x | y | z, 0)
+            x, y, near = (smax(index, 0) for index in (x, y, z))
+            offset = x * size + y * row + near * layer + (resize(data, 32) & 3)
+            with counting(size + 3 >> 2) as word:
+                start = (data & -4) + resize(word * 4, 64)
 
-    def _corners(
-        self, level: Record, axes: list[list[Value]], z: Value, count: Value
-    ) -> list[list[Value]]:
-        """For each channel, a square's first `count` texels. They enter a queue, last first."""
-        queues = [
-            [Cell(_ZERO) for _ in range(2 * min(len(self.coordinates), 2))] for _ in _CHANNELS
-        ]
-        with counting(count) as turn:
-            corner = count - 1 - turn
-            x, y = (
-                select(ne(corner >> axis & 1, 0), axes[axis][1], axes[axis][0]) for axis in range(2)
-            )
-            for queue, raw in zip(queues, self._texel(level, [x, y, z], "border"), strict=True):
-                for cell, value in zip(queue, [raw, *(cell.value for cell in queue)], strict=False):
-                    cell.value = value
-        return [[cell.value for cell in queue] for queue in queues]
+                def far() -> Value:
+                    address = row_address(level, y, near) + resize(x, 64) * resize(size, 64)
+                    return load("global", (address & -4) + resize(word * 4, 64), 32)
 
-    def _converted(self, raws: list[Value], channels: list[Channel]) -> list[Value]:
-        cells = [Cell(raw) for raw in raws]
-        with when(ne(self.texture["channel_bytes"], 4)):
-            for cell, channel in zip(cells, channels, strict=True):
-                (cell.value,) = filtering.convert(cell.value, *channel)
-        return [cell.value for cell in cells]
+                found = choose(
+                    is_small, lambda: load("global", start + resize(offset >> 2, 64) * 4, 32), far
+                )
+                other = load("global", self.texture.address_of(outside) + resize(word * 4, 64), 32)
+                self._words[corner * _TEXEL_WORDS + word] = select(
+                    is_outside, other, found >> (offset & 3) * 8
+                )
 
-    def fetch(self, number: Value | None) -> list[Value]:
+    def _channel(self, number: Value) -> Channel:
+        texture, is_srgb = self.texture, ult(number, self.texture["srgb_channels"])
+        plain = texture["number"], texture["channel_bytes"] * 8, texture["reads_normalised"], _ZERO
+        return Channel(*map(partial(select, is_srgb), (Number.FLOAT, 16, 0, 1), plain))
+
+    def _raw(self, corner: Value | int, number: Value, channel: Channel) -> Value:
+        """A channel of a texel that has been read, in the low bits of a word."""
+        start = number * self.texture["channel_bytes"]
+        raw = self._words[(start >> 2) + corner * _TEXEL_WORDS] >> (start & 3) * 8
+        return choose(
+            ne(channel.is_srgb, 0), lambda: self.texture["linear_light", raw & 0xFF], lambda: raw
+        )
+
+    def _convert(self) -> None:
+        with counting(self.texture["channels"]) as number:
+            channel = self._channel(number)
+            self._results[number] = filtering.convert(self._raw(0, number, channel), channel)
+
+    def fetch(self, number: Value | None) -> None:
         """At whole coordinates. They are clamped only if a level is named."""
         count = self.texture["level_count"]
         level = self.texture.inner("levels", 0 if number is None else umin(number, count - 1))
@@ -161,48 +198,63 @@ class _Sampler:
             indexes[0] = select(ult(number, count), indexes[0], OUTSIDE)
         if self._is_line:  # it finds nothing in an array
             indexes[1] = self.texture["is_linear_memory"] - 1
-        return self._converted(self._texel(level, indexes, "zeros"), self._channels)
+        self._read(level, [[index] for index in indexes], 1, "zeros")
+        self._convert()
 
-    def gather(self, channel: int) -> list[Value]:
-        level = self.texture.inner("levels", 0)
-        axes = self._axes(level, constant(1, 32))
-        square = self._corners(level, axes, self._layer, constant(4, 32))[channel]
-        return self._converted([square[at] for at in (2, 3, 1, 0)], [self._channels[channel]] * 4)
+    def gather(self, component: int) -> None:
+        level, number = self.texture.inner("levels", 0), constant(component, 32)
+        xs, ys, _ = self._axes(level, constant(1, 32))
+        with when(ult(number, self.texture["channels"])):
+            self._read(level, [xs[:2], ys[:2], [self._layer]], _CORNERS, "border")
+            channel = self._channel(number)
+            with counting(_CORNERS) as corner:
+                place = 0b01_00_10_11 >> corner * 2 & 3
+                self._results[place] = filtering.convert(
+                    self._raw(corner, number, channel), channel
+                )
 
-    def sample(self, detail: Value) -> list[Value]:
+    def sample(self, detail: Value) -> None:
         """`detail` is the level, with a fraction. Slices are squares of one depth in one level."""
-        is_linear, rank = self.texture["filters_linearly"], len(self.coordinates)
-        depth_bits = is_linear if rank == 3 else _ZERO
+        is_linear = self.texture["filters_linearly"]
+        depth_bits = is_linear if len(self.coordinates) == 3 else _ZERO
         first, between, level_bits = self._levels(detail)
-        blends = ne(is_linear | level_bits, 0)
-        sums = [[Cell(part) for part in filtering.empty_sum()] for _ in _CHANNELS]
-        results = [Cell(_ZERO) for _ in _CHANNELS]
-        with counting(1 << depth_bits + level_bits) as number:
+        sums = Registers(Group(64, _RESULTS.length)), Registers(_RESULTS)
+        with counting(slices := 1 << depth_bits + level_bits) as number:
             is_coarser, is_deeper = number >> depth_bits, ne(number & depth_bits, 0)
             level = self.texture.inner("levels", first + umin(is_coarser, between))
-            axes = self._axes(level, is_linear)
-            z = select(is_deeper, axes[2][1], axes[2][0])
-            squares = self._corners(level, axes, z, 1 << is_linear * min(rank, 2))
-            for cell, square in zip(results, squares, strict=True):
-                cell.value = square[0]
-            whole = select(ne(is_coarser, 0), between, ONE - between)
-            with when(blends & ne(whole, 0) & (~is_deeper | ne(axes[2][2], 0))):
-                nearer = filtering.share(whole, ONE - axes[2][2])
-                whole = select(is_deeper, whole - nearer, nearer)
-                weights = Weights(whole, axes[0][2], axes[1][2])
-                for cells, channel, square in zip(sums, self._channels, squares, strict=True):
-                    so_far = Sum(*(cell.value for cell in cells))
-                    total = filtering.accumulate(so_far, channel, weights, square)
-                    for cell, part in zip(cells, total, strict=True):
-                        cell.value = part
-        with when(blends):
-            for cell, cells, channel in zip(results, sums, self._channels, strict=True):
-                (cell.value,) = filtering.finish(cells[0].value, *channel)
-        with when(~blends):
-            raws = [cell.value for cell in results]
-            for cell, value in zip(results, self._converted(raws, self._channels), strict=True):
-                cell.value = value
-        return [cell.value for cell in results]
+            xs, ys, zs = self._axes(level, is_linear)
+            is_spread = ne(ballot(ne(xs[2] | ys[2], 0)), 0)
+            square = [xs[:2], ys[:2], [select(is_deeper, zs[1], zs[0])]]
+            self._read(level, square, select(is_spread, constant(_CORNERS, 32), 1), "border")
+            for blends in either(ne(is_linear | level_bits, 0)):
+                if not blends:
+                    self._convert()
+                    continue
+                whole = select(ne(is_coarser, 0), between, ONE - between)
+                counts = ne(whole, 0) & (~is_deeper | ne(zs[2], 0))
+                nearer = filtering.share(whole, ONE - zs[2])
+                weights = Weights(select(is_deeper, whole - nearer, nearer), xs[2], ys[2])
+                self._blend(_Slice(number, slices, counts, is_spread, weights), sums)
+
+    def _blend(self, own: _Slice, sums: tuple[Registers, Registers]) -> None:
+        with counting(self.texture["channels"]) as number:
+            channel, cells = self._channel(number), [Cell(real(-0.0, 64)), Cell(_ZERO)]
+            for is_spread in either(own.is_spread):
+                raws = [
+                    self._raw(at, number, channel) for at in range(_CORNERS if is_spread else 1)
+                ]
+                cells[0].value, cells[1].value = filtering.sum_square(channel, own.weights, raws)
+            with when(ne(own.total, 1)):
+                is_first = eq(own.number, 0)
+                before = Sum(
+                    select(is_first, real(-0.0, 64), sums[0][number]),
+                    select(is_first, 0, sums[1][number]),
+                )
+                after = filtering.merge(before, Sum(cells[0].value, cells[1].value), channel)
+                for held, cell, old, new in zip(sums, cells, before, after, strict=True):
+                    held[number] = cell.value = select(own.counts, new, old)
+            with when(eq(own.number, own.total - 1)):
+                self._results[number] = filtering.finish(cells[0].value, channel)
 
     def _levels(self, detail: Value) -> tuple[Value, Value, Value]:
         """The finer level, the weight of the next, and 1 if the two are blended."""
@@ -214,7 +266,7 @@ class _Sampler:
         detail = select(ne(blends, 0), detail, detail + ONE // 2 & -ONE)
         return detail >> FRACTION_BITS, detail & ONE - 1, blends
 
-    def detail_from(self, slopes: Sequence[Any]) -> Value:
+    def detail_from(self, slopes: Sequence[list[Value]]) -> Value:
         level = self.texture.inner("levels", 0)
         if self._direction:
             slopes = [filtering.project_slope(*self._direction, *slope[:3]) for slope in slopes]
@@ -222,28 +274,36 @@ class _Sampler:
             emit("signed_to_float", 32, level[side]) for side in SIDES[: len(self.coordinates)]
         ]
         steps = [
-            fmul(step, size)
-            for slope in slopes
-            for step, size in zip(as_list(slope), sizes, strict=False)
+            fmul(step, size) for slope in slopes for step, size in zip(slope, sizes, strict=False)
         ]
-        return filtering.level_of_slopes(*steps)[0]
+        return filtering.level_of_slopes(*steps)
 
 
-def _offsets(optional: Sequence[Any]) -> list[Value]:
-    """A depth to compare with changes nothing, since CUDA makes no depth textures."""
-    return next((operand for operand in optional if isinstance(operand, list)), [])
+def _fetch(request: _Request, *level: Registers) -> None:
+    _Sampler(request).fetch(level[0][0] if level else None)
+
+
+def _sample(request: _Request, *detail: Registers) -> None:
+    """`detail` is nothing, a level, or two gradients."""
+    sampler = _Sampler(request)
+    if len(detail) == 2:
+        sampler.sample(sampler.detail_from(list(map(list, detail))))
+    else:
+        sampler.sample(filtering.fixed_level(detail[0][0]) if detail else _ZERO)
+
+
+def _gather(request: _Request, component: int) -> None:
+    _Sampler(request).gather(component)
 
 
 @meaning("tex")
 def sample(statement: Statement, pointer: Pointer, *operands: Any) -> tuple[list[Value], Value]:
     taken = 2 if statement.has("grad") else int(statement.has("level"))
-    sampler = _Sampler(statement, pointer, _offsets(operands[taken:]))
+    request, detail = _Request.of(statement, pointer, operands[taken:]), operands[:taken]
+    body = _sample
     if statement.types[-1] == "s32":
-        values = sampler.fetch(operands[0] if taken == 1 else None)
-    elif taken == 2:
-        values = sampler.sample(sampler.detail_from(operands[:2]))
-    else:
-        values = sampler.sample(filtering.fixed_level(operands[0]) if taken else _ZERO)
+        body, detail = _fetch, detail[: taken % 2]
+    values = call(body, request, *map(as_list, detail), gives=_RESULTS, pace=_PACE)
     if statement.type.startswith("f16"):
         values = [narrow(value, F16) for value in values]
     return registers(values) if statement.type == "f16x2" else values, TRUE  # all is resident
@@ -251,8 +311,8 @@ def sample(statement: Statement, pointer: Pointer, *operands: Any) -> tuple[list
 
 @meaning("tld4")
 def gather(statement: Statement, pointer: Pointer, *operands: Any) -> tuple[list[Value], Value]:
-    sampler = _Sampler(statement, pointer, _offsets(operands))
-    return sampler.gather("rgba".index(statement.choice(tuple("rgba")))), TRUE
+    request, component = _Request.of(statement, pointer, operands), statement.choice(tuple("rgba"))
+    return call(_gather, request, "rgba".index(component), gives=_RESULTS, pace=_PACE), TRUE
 
 
 @meaning("txq", "suq")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import islice, product
+
 from lanewise.ptx.types import BITS
 from lanewise.ssa.build import FALSE, emit, eq, load, pack, resize, select, special
 from lanewise.ssa.ir import Value, constant
@@ -9,46 +11,56 @@ from lanewise.ssa.meanings import meaning
 from lanewise.ssa.meanings.bulk import CHUNK, swizzle
 from lanewise.ssa.meanings.clusters import in_own_block
 from lanewise.ssa.meanings.dots import FP8
-from lanewise.ssa.meanings.matrix import arithmetic_of, join_warp, shape_of
+from lanewise.ssa.meanings.matrix import (
+    arithmetic_of,
+    join_warp,
+    load_fragment,
+    shape_of,
+    transpose,
+)
 from lanewise.ssa.meanings.products import Tile, multiply
 from lanewise.ssa.operations import CLUSTER_STRIDE, Barrier
+from lanewise.ssa.routines import Group
 from lanewise.ssa.translate import Statement
 
 _FP8_PLACES = 13
 
 
-class _Operand:
-    """A matrix in shared memory: blocks of 8 lines by one chunk, placed as a descriptor says."""
+def _load_operand(
+    descriptor: Value,
+    shared: Value,
+    first: Value,
+    is_transposed: bool,
+    order: tuple[tuple[int, int], ...],
+) -> list[Value]:
+    """From a matrix in shared memory: blocks of 8 lines by one chunk, placed as a descriptor says.
 
-    def __init__(self, descriptor: Value, is_transposed: bool) -> None:
-        def field(shift: int, bits: int) -> Value:
-            return resize(descriptor >> shift, 32) & (1 << bits) - 1
+    Each pair in `order` asks for a word: of which 8 rows of A or columns of B after the `first`,
+    and of which chunk along the depth. `shared` is where the block's shared memory starts.
+    """
 
-        self._is_transposed = is_transposed
-        self._start, self._leading, self._stride = (field(at, 14) * CHUNK for at in (0, 16, 32))
-        self._first_line = field(49, 3)
-        self._order = -field(62, 2) & 3  # a line has 2**order chunks
-        self._mask = (1 << self._order) - 1
+    def field(shift: int, bits: int) -> Value:
+        return resize(descriptor >> shift, 32) & (1 << bits) - 1
 
-    def register(self, block: Value, step: int) -> Value:
-        """The lane's word of the `block`th 8 rows of A, or columns of B, and the `step`th chunk."""
-        lane, order = special("laneid"), self._order
-        group, member = lane >> 2, lane & 3
-        if not self._is_transposed:
-            offset = block * self._stride + self._along(constant(step, 32), self._leading)
-            return self._load(offset + ((group * CHUNK << order) + member * 4), 32)
-        is_plain = eq(order, 0)
-        offset = self._along(block, select(is_plain, self._stride, self._leading))
-        offset += select(is_plain, self._leading, self._stride) * step
-        lines = [((member * 2 + odd) * CHUNK << order) + group * 2 for odd in range(2)]
-        return pack([self._load(offset + line, 16) for line in lines])
+    start, leading, stride = (field(at, 14) * CHUNK for at in (0, 16, 32))
+    width = -field(62, 2) & 3  # a line has 2**width chunks
+    lane, mask, is_plain = special("laneid"), (1 << width) - 1, eq(width, 0)
 
-    def _along(self, chunk: Value, between_lines: Value) -> Value:
-        return (chunk >> self._order) * between_lines + (chunk & self._mask) * CHUNK
+    def along(chunk: Value, between_lines: Value) -> Value:
+        return (chunk >> width) * between_lines + (chunk & mask) * CHUNK
 
-    def _load(self, offset: Value, bits: int) -> Value:
-        address = swizzle(self._start + offset, self._mask, self._first_line)
-        return load("shared", resize(in_own_block(address & CLUSTER_STRIDE - bits // 8), 64), bits)
+    def word(block: Value, step: int) -> Value:
+        if is_transposed:
+            offset = along(block, select(is_plain, stride, leading))
+            offset += select(is_plain, leading, stride) * step
+        else:
+            offset = block * stride + along(constant(step, 32), leading)
+        line = swizzle(start + offset + ((lane >> 2) * CHUNK << width), mask, field(49, 3))
+        address = (shared & -CHUNK) + (line & CLUSTER_STRIDE - CHUNK) + (lane & 3) * 4
+        found = load("shared", resize(address, 64), 32)
+        return transpose(found) if is_transposed else found
+
+    return [word(first + block, step) for block, step in order]
 
 
 @meaning("wgmma", reads_operands=True)
@@ -72,18 +84,21 @@ def _multiply(statement: Statement) -> list[Value]:
     if statement.has("sp"):
         metadata, selector, rest = [rest[:1]], rest[1].known, rest[2:]
     keeps, scales, flips = rest[0], rest[1:3], [flip.known == 1 for flip in rest[3:]] or [False]
+
+    def operand(described: Value, first: Value, flip: bool, *order: tuple[int, int]) -> list[Value]:
+        place = described, in_own_block(constant(0, 32)), first
+        gives = Group(32, len(order))
+        return load_fragment(statement, _load_operand, *place, flip, order, gives=gives)
+
     if not isinstance(a, list):
-        rows, top = _Operand(a, flips[0]), (special("warpid") & 3) * 2
-        a = [rows.register(top + half, step) for step in range(2) for half in range(2)]
+        a = operand(a, (special("warpid") & 3) * 2, flips[0], (0, 0), (1, 0), (0, 1), (1, 1))
     if scales and scales[0] is not scales[1]:
         signs = pack([constant(1 << bits - 1, bits)] * (32 // bits))
         a = [register ^ signs for register in a]
-    tile, b = Tile(arithmetic, 16, depth, selector), _Operand(descriptor, flips[-1])
-    count, results = len(sums) * 8 // columns, []
-    for block in range(columns // 8):
-        words = [
-            b.register(constant(block, 32), step) for step in range(depth * bits // 8 // CHUNK)
-        ]
-        kept = [select(keeps, register, 0) for register in sums[block * count :][:count]]
-        results += multiply(tile, a, words, kept, *metadata)
+    kept, results = iter([select(keeps, register, 0) for register in sums]), []
+    for left in range(0, columns, 16):
+        tile = Tile(arithmetic, 16, min(columns - left, 16), depth, selector)
+        order = product(range(tile.columns // 8), range(depth * bits // 8 // CHUNK))
+        b = operand(descriptor, constant(left // 8, 32), flips[-1], *order)
+        results += multiply(tile, a, b, list(islice(kept, tile.results.length)), *metadata)
     return results

@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import math
+from itertools import islice
 from typing import Any, NamedTuple
 
 from lanewise.ptx.types import BITS
-from lanewise.ssa.build import load_vector, resize, store
+from lanewise.ssa.build import emit, load_vector, resize, special, store
+from lanewise.ssa.builder import either
 from lanewise.ssa.ir import Value, constant
 from lanewise.ssa.meanings import meaning
-from lanewise.ssa.meanings.matrix import arithmetic_of, join_warp, shape_of
+from lanewise.ssa.meanings.matrix import (
+    arithmetic_of,
+    join_warp,
+    load_fragment,
+    shape_of,
+    transpose,
+)
 from lanewise.ssa.meanings.memory import space_of
 from lanewise.ssa.meanings.products import Tile, multiply
-from lanewise.ssa.meanings.vectors import as_list, elements, registers
+from lanewise.ssa.meanings.vectors import as_list, registers
 from lanewise.ssa.operations import Access
+from lanewise.ssa.routines import LANES, Group, Pace, call, results
 from lanewise.ssa.translate import Pointer, Statement
 
 _HALF_REGISTERS = 8  # an operand in f16 is repeated until it fills so many
@@ -25,6 +35,12 @@ class _Run(NamedTuple):
     column: Value
     length: int
     is_across: bool  # they share a row
+
+
+class _Piece(NamedTuple):
+    address: Value
+    access: Access
+    is_transposed: bool = False
 
 
 def _runs(matrix: str, shape: tuple[int, int, int], bits: int, lane: Value) -> list[_Run]:
@@ -52,70 +68,104 @@ def _runs(matrix: str, shape: tuple[int, int, int], bits: int, lane: Value) -> l
     ]  # fmt: skip
 
 
-def _accesses(
-    statement: Statement, pointer: Pointer, stride: Value | None
-) -> list[tuple[Value, Access]]:
-    """Where a fragment lies in memory, in the order of its elements."""
-    matrix, shape = statement.choice("abcd"), shape_of(statement)
-    bits = next(BITS[modifier] for modifier in statement.modifiers if modifier in BITS)
-    by_rows, space = statement.has("row"), space_of(statement, pointer)
-    if stride is None:
-        rows, columns, depth = shape
-        sides = {"a": (rows, depth), "b": (depth, columns)}.get(matrix, (rows, columns))
-        stride = constant(sides[by_rows], 32)
-    unit = max(bits, 8) if bits >= 8 else 32
-    found = []
-    for run in _runs(matrix, shape, bits, join_warp()):
-        major, minor = (run.row, run.column) if by_rows else (run.column, run.row)
-        if run.is_across == by_rows:
-            size = run.length * bits
-            pieces = [(major, Access(space, max(unit, 32), max(size // max(unit, 32), 1)))]
-        else:
-            pieces = [(major + step, Access(space, bits)) for step in range(run.length)]
-        for line, access in pieces:
-            index = line * stride + minor
-            offset = (
-                resize(index, 64) * (bits // 8)
-                if bits >= 8
-                else resize(index >> (8 // bits).bit_length() - 1, 64)
-            )
-            found.append((pointer.address + offset, access))
-    return found
+class _Fragment(NamedTuple):
+    matrix: str
+    shape: tuple[int, int, int]
+    bits: int
+    by_rows: bool
+
+    @staticmethod
+    def of(statement: Statement) -> _Fragment:
+        bits = next(BITS[modifier] for modifier in statement.modifiers if modifier in BITS)
+        return _Fragment(statement.choice("abcd"), shape_of(statement), bits, statement.has("row"))
+
+    @property
+    def sides(self) -> tuple[int, int]:
+        rows, columns, depth = self.shape
+        return {"a": (rows, depth), "b": (depth, columns)}.get(self.matrix, (rows, columns))
+
+    @property
+    def registers(self) -> Group:
+        bits = max(self.bits, 32)
+        return Group(bits, math.prod(self.sides) * self.bits // bits // LANES)
+
+    def pieces(self, space: str, start: Value, stride: Value) -> list[_Piece]:
+        """Where it lies in memory, in the order of its elements."""
+        lane, bits, word = special("laneid"), self.bits, self.registers.bits
+        pitch, found = resize(stride, 64) * bits >> 3, []
+
+        def at(line: Value, index: Value) -> Value:
+            return start + resize(line, 64) * pitch + resize(index * bits >> 3, 64)
+
+        for run in _runs(self.matrix, self.shape, bits, lane):
+            major, minor = (run.row, run.column) if self.by_rows else (run.column, run.row)
+            if run.is_across == self.by_rows:
+                found.append(
+                    _Piece(at(major, minor), Access(space, word, run.length * bits // word))
+                )
+            elif bits == 16:  # the same 8 by 8 elements, as lanes would hold them the other way
+                address = at((major & -8) + (lane >> 2), (minor & -8) + (lane & 3) * 2)
+                found.append(_Piece(address, Access(space, 32), is_transposed=True))
+            else:
+                found += [
+                    _Piece(at(major + n, minor), Access(space, bits)) for n in range(run.length)
+                ]
+        return found
+
+
+def _stride(fragment: _Fragment, given: Value | None) -> Value:
+    return constant(fragment.sides[fragment.by_rows], 32) if given is None else given
+
+
+def _read(fragment: _Fragment, space: str, start: Value, stride: Value) -> list[Value]:
+    return registers(
+        [
+            transpose(value) if is_transposed else value
+            for address, access, is_transposed in fragment.pieces(space, start, stride)
+            for value in load_vector(address, access)
+        ]
+    )
+
+
+def _read_generic(fragment: _Fragment, start: Value, stride: Value) -> None:
+    for is_shared in either(emit("in_space", 1, start, attr="shared")):
+        space = "shared" if is_shared else "global"
+        own = emit("from_generic", 64, start, attr=space)
+        results(fragment.registers).assign(_read(fragment, space, own, stride))
 
 
 def _load(statement: Statement, pointer: Pointer, stride: Value | None = None) -> list[Value]:
-    places = _accesses(statement, pointer, stride)
-    fragment = registers([value for place in places for value in load_vector(*place)])
+    fragment, space = _Fragment.of(statement), space_of(statement, pointer)
+    place, gives = (pointer.address, _stride(fragment, stride)), fragment.registers
+    if space == "generic" and not statement.translation.consumer.sees_accesses:
+        held = call(_read_generic, fragment, *place, gives=gives, pace=Pace(row=4))
+    else:
+        held = load_fragment(statement, _read, fragment, space, *place, gives=gives)
     is_repeated = statement.has("f16") and not statement.has("c")
-    return fragment * (_HALF_REGISTERS // len(fragment)) if is_repeated else fragment
+    return held * (_HALF_REGISTERS // len(held)) if is_repeated else held
 
 
 def _store(
-    statement: Statement, pointer: Pointer, fragment: list[Value], stride: Value | None = None
+    statement: Statement, pointer: Pointer, held: list[Value], stride: Value | None = None
 ) -> None:
-    places = _accesses(statement, pointer, stride)
-    values = iter(elements(fragment, f"b{places[0][1].bits}"))
-    for address, access in places:
-        store(access.space, address, *(next(values) for _ in range(access.count)))
+    fragment, space = _Fragment.of(statement), space_of(statement, pointer)
+    pieces = fragment.pieces(space, pointer.address, _stride(fragment, stride))
+    values = iter(held)
+    for address, access, is_transposed in pieces:
+        words = islice(values, access.count)
+        store(space, address, *(map(transpose, words) if is_transposed else words))
 
 
 def _multiply(statement: Statement, *operands: Value | list[Value]) -> list[Value]:
-    join_warp()
     a, b, c = map(as_list, operands)
     (rows, columns, depth), arithmetic = shape_of(statement), arithmetic_of(statement)
     if columns > rows:
         rows, columns, a, b = columns, rows, b, a
-    steps = 2 if arithmetic.a == "tf32" else 1  # each of which rounds
-    tile = Tile(arithmetic, min(rows, 16), depth // steps)
-    b_count = max(tile.depth * BITS[arithmetic.a] // 4 // b[0].bits, 1)
-    corners = [(top, left) for top in range(rows // tile.rows) for left in range(columns // 8)]
-    a_tiles, b_tiles = _groups(a, b_count * tile.rows // 8), _groups(b, b_count)
-    results = []
-    for (top, left), sums in zip(corners, _groups(c, len(c) // len(corners)), strict=True):
-        for step in range(steps):
-            sums = multiply(tile, a_tiles[top * steps + step], b_tiles[left * steps + step], sums)
-        results += sums
-    return results
+    tile = Tile(arithmetic, min(rows, 16), columns, depth, rounds_twice=arithmetic.a == "tf32")
+    each = tile.planes // tile.packing  # registers, for 8 rows of A or 8 columns of B
+    sums = _groups(c, len(c) * tile.rows // rows)
+    pairs = zip(_groups(a, each * tile.rows // 8), sums, strict=False)
+    return [x for top, part in pairs for x in multiply(tile, top, b[: each * columns // 8], part)]
 
 
 def _groups(fragment: list[Value], size: int) -> list[list[Value]]:
@@ -124,6 +174,7 @@ def _groups(fragment: list[Value], size: int) -> list[list[Value]]:
 
 @meaning("wmma")
 def warp_matrix(statement: Statement, *operands: Any) -> list[Value] | None:
+    join_warp()
     if statement.has("store"):
         _store(statement, *operands)
         return None
