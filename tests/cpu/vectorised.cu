@@ -65,3 +65,19 @@ extern "C" __global__ void waits(volatile int* flag, float* data, int n) {  // 6
     __syncthreads();
   }
 }
+
+extern "C" __global__ void probes(int* keys, int* counts, unsigned size) {  // 64: runs in step
+  unsigned slot = threadIdx.x * 7 % size;
+  while (atomicCAS(&keys[slot], -1, threadIdx.x) != -1) slot = (slot + 1) % size;
+  atomicAdd(&counts[slot], 1);
+}
+
+extern "C" __global__ void retries(int* most, const int* next) {  // 64: runs in step
+  for (int at = next[threadIdx.x]; at; at = next[at]) {
+    int seen = *most, assumed;
+    do {
+      assumed = seen;
+      seen = atomicCAS(most, assumed, assumed * 3 + at);
+    } while (seen != assumed && seen > 0);
+  }
+}

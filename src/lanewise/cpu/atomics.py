@@ -103,10 +103,15 @@ class Atomics:
         expected = writer.variable(type_, writer.let(f"load volatile {type_}, ptr {pointer}"))
         with writer.loop() as again:
             old = writer.read(expected)
-            swap = f"cmpxchg ptr {pointer}, {type_} {old}, {type_} {change(old)} seq_cst seq_cst"
-            outcome = f"{{{type_}, i1}} {writer.let(swap)}"
-            writer.write(expected, writer.let(f"extractvalue {outcome}, 0"))
-            again.append(writer.let(f"xor i1 {writer.let(f'extractvalue {outcome}, 1')}, true"))
+            new = change(old)
+            # What changes nothing is a load, and leaves the line to the core that holds a lock.
+            writes = writer.let(f"icmp ne {type_} {new}, {old}") if value.bits <= 64 else "true"
+            with writer.when(writes) as origin:
+                swap = f"cmpxchg ptr {pointer}, {type_} {old}, {type_} {new} seq_cst seq_cst"
+                outcome = f"{{{type_}, i1}} {writer.let(swap)}"
+                writer.write(expected, writer.let(f"extractvalue {outcome}, 0"))
+                swapped = writer.let(f"extractvalue {outcome}, 1")
+            again.append(writer.let(f"xor i1 {writer.merge('i1', origin, 'true', swapped)}, true"))
         return writer.read(expected)
 
     def _evaluate(self, value: Value, old: str, operands: list[str]) -> str:

@@ -42,7 +42,8 @@ from lanewise.native.dialect import (
 
 _RESIDENT_THREADS, _RESIDENT_BLOCKS = abi.MULTIPROCESSORS * 2048, abi.MULTIPROCESSORS * 32
 _MEMORY, _LONGEST_TRUCE = 16, 96  # in bouts, and in chunks
-_PATIENCE = 8  # rounds of polling before more blocks are let in
+_IDLE_ROUND = 16  # what a round of polling counts for if no thread got anywhere, in place of 1
+_PATIENCE = 8 * _IDLE_ROUND  # before more blocks are let in
 
 
 @native
@@ -187,7 +188,7 @@ def _take_turns(worker: Worker, shape: Description) -> None:
         fail(prepare(worker, shape, worker.arena + HEADER_BYTES, 0), Fault.STACK_OVERFLOW, 0)
     # A permutation of the places for clusters: the first `resident` are in use, oldest first.
     places = worker.arena + sizeof(Crew)
-    resident, known, wanted, polls = 0, 0, 1, 0
+    resident, known, wanted, polls, were_live = 0, 0, 1, 0, 0
     while not atomic_load(launch.fault):
         while resident < wanted:
             if resident == known:
@@ -200,22 +201,27 @@ def _take_turns(worker: Worker, shape: Description) -> None:
             resident += 1
         if not resident:
             return
-        kept, polled = 0, 0
+        kept, polled, moved, live = 0, 0, 0, 0
         for index in range(resident):
             place = u32[places + index * 4]
             leader = _give_turn(worker.arena + HEADER_BYTES + place * size, shape, launch)
             polled |= leader.polled
+            moved |= leader.moved
+            live += leader.live_in_cluster
             if leader.live_in_cluster:
                 u32[places + index * 4] = u32[places + kept * 4]
                 u32[places + kept * 4] = place
                 kept += 1
-        polls = polls + polled if kept == resident else 0
-        resident = kept
+        # Threads that take a lock one by one need no more company, but they may be in a loop.
+        polls += polled * (1 if moved else _IDLE_ROUND)
+        if kept < resident or live < were_live:
+            polls = 0
+        resident, were_live = kept, live
         wanted = max(resident, 1)
         if polls > _PATIENCE:
             wanted = min(resident + 1 + resident // 8, most)
             pause()
-        if polls > _PATIENCE * _PATIENCE:
+        if polls > 8 * _PATIENCE:
             libc.sched_yield()  # the worker that is being waited for may need this core
 
 

@@ -185,23 +185,15 @@ class Ranges:
 
     def _recurrence(self, phi: Value, loop: Loop) -> tuple[Range, Range] | None:
         """The first value and the step of a counter."""
-        if phi.op != "phi" or phi.block is not loop.header:
+        if (amounts := loop.steps(phi)) is None:
             return None
         back = loop.header.predecessors.index(loop.latches[0])
-        first, following, step = (
-            self[phi.args[1 - back]],
-            phi.args[back],
-            Range(constant(0, phi.bits)),
-        )
-        while following.op == "add" and following.block in loop.members:
-            inner, amount = following.args
-            if inner.block not in loop.members:
-                inner, amount = amount, inner
-            found = None if amount.block in loop.members else self[amount]
+        first, step = self[phi.args[1 - back]], Range(constant(0, phi.bits))
+        for found in map(self.__getitem__, amounts):
             if not found or not found.is_point:
                 return None
-            following, step = inner, add(step, found)
-        return (first, step) if first and following is phi else None
+            step = add(step, found)
+        return (first, step) if first else None
 
     def _counter(self, phi: Value, loop: Loop) -> Range | None:
         recurrence = self._recurrence(phi, loop)

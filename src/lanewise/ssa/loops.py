@@ -26,6 +26,32 @@ class Loop:
             if target not in self.members
         ]
 
+    # These three are for normalised loops.
+
+    def following(self, value: Value) -> Value | None:
+        """What a phi of the header holds in the next trip."""
+        if value.op != "phi" or value.block is not self.header:
+            return None
+        return value.args[self.header.predecessors.index(self.latches[0])]
+
+    def less_invariants(self, value: Value) -> tuple[Value, list[Value]]:
+        """Splits off the terms of a sum that are defined outside the loop."""
+        terms = []
+        while value.op == "add" and value.block in self.members:
+            inner, term = value.args if value.args[0].block in self.members else value.args[::-1]
+            if term.block in self.members:
+                break
+            value = inner
+            terms.append(term)
+        return value, terms
+
+    def steps(self, phi: Value) -> list[Value] | None:
+        """What each trip adds to a counter. None if it is no counter."""
+        if (following := self.following(phi)) is None:
+            return None
+        rest, terms = self.less_invariants(following)
+        return terms if rest is phi else None
+
 
 class Forest:
     """Nested cycles of a function whose blocks are sorted. Each is headed by its first block."""
