@@ -28,6 +28,12 @@ def test_pycuda(project):
     assert (lines, done.stderr) == (["SourceModule True", "gpuarray True", "reductions True"], "")
 
 
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_cuda_python(project, command):
+    done = project.lanewise(command, "--", sys.executable, CLIENTS / "cuda_python_work.py")
+    assert done.stdout.splitlines() == ["bindings True", "core ptx True", "core cubin True"]
+
+
 @pytest.mark.parametrize("capability", ["80", "90"])
 def test_triton(project, capability):
     settings = {"TRITON_CACHE_DIR": str(project / "triton")}
@@ -62,6 +68,10 @@ def test_a_notebook(tmp_path):
         "%%cuda --module m\n__global__ void twice(int* x) { x[threadIdx.x] *= 2; }",
         "import numpy as np\nx = np.arange(3, dtype='i4')\nm.twice[1, 3](x)\nprint(x)",
         "%%cuda --module m\nint x = ;",
+        f"%%cuda --check -DN=2 -- x\n__global__ void greet() {{ __trap(); }}\n{main}",
+        f"%%cuda --profile -DN=2 -- x\n{greet}{main}",
+        f"%%cuda --explore\n{greet}",
+        "import lanewise\nlanewise.check(lambda: m.twice[1, 4](x))",
     ]
     notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
     here = {"metadata": {"path": str(tmp_path)}}
@@ -79,3 +89,7 @@ def test_a_notebook(tmp_path):
     assert shown(2, None) == "the cell failed with status 1"
     assert shown(4, "stdout") == "[0 2 4]\n"
     assert shown(5, None).startswith("kernel.cu:2:9: error: expected expression")
+    checked, profiled, explored, called = (cell.outputs[-1].data for cell in notebook.cells[6:])
+    assert checked["text/plain"].startswith("cell.cu:2: error: the kernel trapped")
+    assert "greet: 1 launch" in profiled["text/html"] and "<iframe" in explored["text/html"]
+    assert "x[threadIdx.x] *= 2" in called["text/plain"]

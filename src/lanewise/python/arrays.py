@@ -52,7 +52,7 @@ class DeviceArray:
             source, queue = values._usable_address(), handle_of(stream)
             self._call("cuMemcpyDtoDAsync", self.address, source, self.nbytes, queue)
             return
-        if isinstance(values, np.ndarray):
+        if isinstance(values := _on_host(values), np.ndarray):
             values = values.astype(self.dtype, casting="same_kind", copy=False)
         host = np.ascontiguousarray(np.broadcast_to(np.asarray(values, self.dtype), self.shape))
         queue = handle_of(stream)
@@ -136,6 +136,13 @@ class Managed(exchange.Memory):
         return isinstance(base, Managed)
 
 
+def _on_host(values: ArrayLike) -> ArrayLike:
+    """DLPack can describe tensors that NumPy cannot ask for, such as those of bfloat16."""
+    is_tensor = hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray | DeviceArray)
+    foreign = exchange.view_of(values, 0) if is_tensor else None
+    return foreign.view if foreign and not foreign.is_on_gpu else values
+
+
 def _measure(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any], int]:
     kind = np.dtype(dtype)
     sides = (*map(operator.index, shape if isinstance(shape, Iterable) else [shape]), *kind.shape)
@@ -160,7 +167,7 @@ def zeros(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
 
 
 def to_device(values: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
-    host = np.asarray(values, dtype)
+    host = np.asarray(_on_host(values), dtype)
     array = empty(host.shape, host.dtype)
     array.set(host)
     return array

@@ -256,7 +256,7 @@ class _CheckedForm(_Form):
         return status
 
     def _allocate(self, slot: int, size: int) -> int:
-        what = f"the array for `{self._parameters[self._slots[:].index(slot)]}`"
+        what = f"the argument `{self._parameters[self._slots[:].index(slot)]}`"
         try:
             self._own.memory.append(memory := arrays.Allocation("cuMemAlloc", size, what=what))
         except DeviceError:
