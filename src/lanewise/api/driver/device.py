@@ -6,7 +6,7 @@ from typing import Any
 
 from lanewise.api import table
 from lanewise.api.driver.common import assign, name_of, write_text
-from lanewise.device import contexts, hardware, status
+from lanewise.device import contexts, hardware, status, watch
 from lanewise.device.contexts import check_device
 from lanewise.device.memory import space
 from lanewise.device.status import require
@@ -143,4 +143,5 @@ def cuGetProcAddress(name: bytes, version: int, flags: int) -> tuple[int, int]:
     if function is None:
         return 0, outcomes["VERSION_NOT_SUFFICIENT"]
     own = function.per_thread_symbol if flags == _PER_THREAD_FLAG else None
-    return VIRTUAL.address(own or function.symbol), outcomes["SUCCESS"]
+    symbol = own or function.symbol
+    return watch.tool().in_front_of(symbol, VIRTUAL.address(symbol)), outcomes["SUCCESS"]

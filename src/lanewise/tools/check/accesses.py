@@ -28,20 +28,18 @@ from lanewise.ssa.operations import CLUSTER_STRIDE
 from lanewise.tools.check import knowledge, races, state
 from lanewise.tools.check.races import Access
 from lanewise.tools.check.state import (
+    DEFINED_WORD,
     MOST_SPOTS,
-    PAGE_SHIFT,
     SCOPE_SHIFT,
     SPOT_SHIFT,
     TIME_SHIFT,
     Block,
     Page,
-    PageEntry,
     State,
     shadow,
 )
 from lanewise.tools.check.table import Problem, Sighting
 
-_DEFINED_WORD = 0x01010101
 HEAP_OVERRUN, HEAP_FREED = 1, 2  # the details of a BAD_ADDRESS
 
 
@@ -68,10 +66,19 @@ def _open(memory: int, context: Context, probe: Probe, start: int) -> Access:
 @native
 def _is_defined(states: int, size: int) -> bool:
     if size == 4:
-        return u32[states] == _DEFINED_WORD
+        return u32[states] == DEFINED_WORD
     if size == 1:
         return u8[states] == State.DEFINED
     return not uint32(libc.memcmp(states, shadow.defined, size))
+
+
+@native
+def _defined_bytes(states: int, known: int, size: int) -> int:
+    """How many are, from the start. At least `known` are."""
+    if known >= size or u8[states + known] != State.DEFINED:
+        return known
+    hole = libc.memchr(states + known, State.UNKNOWN, size - known)
+    return hole - states if hole else size
 
 
 @native
@@ -168,12 +175,20 @@ def _by_rows(access: Access, context: Context, probe: Probe, first: int, lanes: 
     return lanes
 
 
-# Global memory
-
-
 @native
-def _page(offset: int) -> PageEntry:
-    return PageEntry.from_address(shadow.pages + (offset >> PAGE_SHIFT) * sizeof(PageEntry))
+def _by_lanes(access: Access, context: Context, probe: Probe, first: int, lanes: int) -> None:
+    while lanes:
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        at = i64[place_address(context.buffer) + lane * 8]
+        if at & probe.size - 1:
+            _report(Problem.MISALIGNED, access, first + lane, at, 0)
+        elif probe.space == Space.GLOBAL:
+            _global_lane(access, context, probe, first + lane, at)
+        else:
+            _shared_lane(access, context, probe, first + lane, at)
+
+
+# Global memory
 
 
 @native
@@ -183,7 +198,7 @@ def _global_row(
     offset, span = at - shadow.window, lanes * probe.size
     if not 0 <= offset <= WINDOW_BYTES - span:
         return False
-    page, last = _page(offset), _page(offset + span - 1)
+    page, last = state.page_of(at), state.page_of(at + span - 1)
     if not (Page.UNUSED < page.kind < Page.HEAP and page.start <= at <= page.end - span):
         return False
     states = shadow.planes.states + offset
@@ -210,7 +225,7 @@ def _global_lane(access: Access, context: Context, probe: Probe, thread: int, at
         else:
             _report(Problem.BAD_ADDRESS, access, thread, at, 0)
         return
-    page, states = _page(offset), shadow.planes.states + offset
+    page, states = state.page_of(at), shadow.planes.states + offset
     if page.kind == Page.UNUSED or not page.start <= at <= page.end - size:
         _report(Problem.BAD_ADDRESS, access, thread, at, 0)
         return
@@ -250,10 +265,10 @@ def room(context: Context, probe: Probe, _first: int, _lanes: int, pointer: int)
 
     Beyond bounds, that takes memory which is defined, and which nothing can write meanwhile.
     """
-    if not 0 <= pointer - shadow.window < WINDOW_BYTES:
+    if not Page.UNUSED < state.kind_at(pointer) < Page.HEAP:
         return 0
-    page = _page(pointer - shadow.window)
-    if not (Page.UNUSED < page.kind < Page.HEAP and page.start <= pointer < page.end):
+    page = state.page_of(pointer)
+    if not page.start <= pointer < page.end:
         return 0
     if not (shadow.wants_races or shadow.wants_definitions):
         return page.end - pointer
@@ -264,21 +279,11 @@ def room(context: Context, probe: Probe, _first: int, _lanes: int, pointer: int)
         return 0
     while written:
         other, written = i64[context.param + trailing_zeros(written) * 8], written & written - 1
-        if other and not 0 <= other - shadow.window < WINDOW_BYTES:
+        if other and (not state.kind_at(other) or state.page_of(other).start == page.start):
             return 0
-        if other and (
-            _page(other - shadow.window).start == page.start
-            or not _page(other - shadow.window).kind
-        ):
-            return 0
-    head = _page(page.start - shadow.window)
-    known = page.start + head.defined
-    if known < page.end and u8[shadow.planes.states + known - shadow.window] == State.DEFINED:
-        states = shadow.planes.states + known - shadow.window
-        hole = libc.memchr(states, State.UNKNOWN, page.end - known)
-        known = known + hole - states if hole else page.end
-        head.defined = known - page.start
-    return max(known - pointer, 0)
+    head, states = state.page_of(page.start), shadow.planes.states + page.start - shadow.window
+    head.defined = _defined_bytes(states, head.defined, page.end - page.start)
+    return max(page.start + head.defined - pointer, 0)
 
 
 @native
@@ -288,13 +293,7 @@ def touch_global(context: Context, probe: Probe, first: int, lanes: int, _: int)
     access.bound = access.block.run.horizon << TIME_SHIFT
     if not probe.scope:
         lanes = _by_rows(access, context, probe, first, lanes)
-    while lanes:
-        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
-        at = i64[place_address(context.buffer) + lane * 8]
-        if at & probe.size - 1:
-            _report(Problem.MISALIGNED, access, first + lane, at, 0)
-        else:
-            _global_lane(access, context, probe, first + lane, at)
+    _by_lanes(access, context, probe, first, lanes)
 
 
 # Shared memory
@@ -341,18 +340,29 @@ def _shared_lane(access: Access, context: Context, probe: Probe, thread: int, at
         block.shared_written = block.time
     if shadow.wants_races:
         _order_lane(access, context, probe, thread, offset, context.shared + at)
-        if probe.scope and probe.action != Action.READ:
+        if probe.scope and probe.action != Action.READ and block.fenced[thread >> 5]:
             knowledge.release(block.cluster_owner, at, block.fenced[thread >> 5])
+
+
+@native
+def _shared_words(access: Access, context: Context, probe: Probe, first: int, lanes: int) -> int:
+    """Gives the lanes that are done with."""
+    addresses = place_address(context.buffer)
+    done = left = races.touch_shared_words(access, first, lanes, addresses)
+    if probe.action != Action.READ:
+        access.block.shared_written = access.block.time
+    while left and probe.has_value and not probe.scope:
+        at, left = addresses + trailing_zeros(left) * 8, left & left - 1
+        _store_early(context.shared + u32[at], u32[at + SECOND], 4)
+    return done
 
 
 @native
 def _read_quietly(access: Access, context: Context, variable: int, lanes: int) -> int:
     """For a read that can meet no write, and needs no record. Gives the lanes that are at fault."""
     block, size, left = access.block, access.size, lanes
-    states, known = block.shared.states + access.start, block.defined[variable]
-    if known < access.extent and u8[states + known] == State.DEFINED:
-        hole = libc.memchr(states + known, State.UNKNOWN, access.extent - known)
-        block.defined[variable] = hole - states if hole else access.extent
+    states = block.shared.states + access.start
+    block.defined[variable] = _defined_bytes(states, block.defined[variable], access.extent)
     last = access.extent - size
     while left:
         lane, left = trailing_zeros(left), left & left - 1
@@ -373,13 +383,10 @@ def touch_shared(context: Context, probe: Probe, first: int, lanes: int, start: 
     access.bound = (1 if block.peer_stride else block.barrier_time) << TIME_SHIFT
     if not probe.scope:
         lanes = _by_rows(access, context, probe, first, lanes)
-    while lanes:
-        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
-        at = u32[place_address(context.buffer) + lane * 8]
-        if at & probe.size - 1:
-            _report(Problem.MISALIGNED, access, first + lane, at, 0)
-        else:
-            _shared_lane(access, context, probe, first + lane, at)
+    is_plain = not (block.peer_stride or (probe.scope and block.fenced[first >> 5]))
+    if lanes and probe.size == 4 and probe.extent and shadow.wants_races and is_plain:
+        lanes ^= _shared_words(access, context, probe, first, lanes)
+    _by_lanes(access, context, probe, first, lanes)
 
 
 # The spaces where threads cannot race

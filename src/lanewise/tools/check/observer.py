@@ -60,6 +60,7 @@ class Observer(RecordingTool):
         self._groups = os.environ.get(GROUPS_VARIABLE, "").split() or GROUPS
         self.probes = ("memory", *(name for name in abi.CHECKS[1:] if name in self._groups))
         self._functions = {"": 0}
+        self._stubs: dict[str, int] = {}
         self._python_places: dict[tuple[str, int], int] = {}
         self._mappings: set[str] = set()
         self._direct: set[str | None] = {None}  # files whose system calls are not yet redirected
@@ -97,9 +98,11 @@ class Observer(RecordingTool):
     # The host's calls
 
     def in_front_of(self, symbol: str, target: int) -> int:
-        self._note_mappings()
-        role = _ROLES.get(symbol, Role.PLAIN)
-        return callers.stub(address(callers.enter), self._number(symbol), role, target)
+        if symbol not in self._stubs:
+            self._note_mappings()
+            role, enter = _ROLES.get(symbol, Role.PLAIN), address(callers.enter)
+            self._stubs[symbol] = callers.stub(enter, self._number(symbol), role, target)
+        return self._stubs[symbol]
 
     def called_from_python(self, what: str = "") -> None:
         """The trace's first frame becomes a negative number, which stands for a line of Python."""

@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from ctypes import Structure, sizeof
 
-from lanewise.cpu.probes.records import Action, Scope
-from lanewise.native.dialect import compare_exchange, i64, native, record, stack, trailing_zeros
+from lanewise.cpu.probes.records import Action, Scope, Space
+from lanewise.native.dialect import (
+    compare_exchange,
+    i64,
+    native,
+    record,
+    stack,
+    trailing_zeros,
+    u32,
+)
 from lanewise.tools.check import knowledge, state
 from lanewise.tools.check.state import (
+    DEFINED_WORD,
     MOST_SPOTS,
     OWNERS,
     SCOPE_SHIFT,
@@ -21,6 +30,8 @@ from lanewise.tools.check.state import (
     shadow,
 )
 from lanewise.tools.check.table import Actor, Problem, Sighting
+
+_COMMITTED_BYTES = 2048  # of memory, whose records fill a page
 
 
 @record
@@ -41,11 +52,24 @@ class Access(Structure):
 
 
 @native
+def _owner(time: int) -> int:
+    return i64[shadow.owners + (time // TICKS & OWNERS - 1) * 8]
+
+
+@native
+def _settled(block: Block, old: int) -> int:
+    """The record's time, if a barrier of this block has come since. Otherwise 0."""
+    time = old >> TIME_SHIFT
+    is_earlier = block.start_time <= time < block.barrier_time
+    return time if is_earlier and _owner(time) == block.owner else 0
+
+
+@native
 def _is_ordered(block: Block, thread: int, old: int) -> bool:
     time, other_thread, run = old >> TIME_SHIFT, old >> THREAD_SHIFT & 1023, block.run
     if time < shadow.forgotten or shadow.time - time >= OWNERS * TICKS:
         return True
-    owner, warp = i64[shadow.owners + (time // TICKS & OWNERS - 1) * 8], thread >> 5
+    owner, warp = _owner(time), thread >> 5
     if owner == block.owner:
         if other_thread == thread or time < block.barrier_time:
             return True
@@ -72,7 +96,7 @@ def _compare(access: Access, new: int, old: int, offset: int, old_action: int) -
     if not new & old & WHOLE_WORD:
         return
     block, thread = access.block, new >> THREAD_SHIFT & 1023
-    owner = i64[shadow.owners + ((old >> TIME_SHIFT) // TICKS & OWNERS - 1) * 8]
+    owner = _owner(old >> TIME_SHIFT)
     scope = min(new >> SCOPE_SHIFT & 3, old >> SCOPE_SHIFT & 3)
     is_atomic = scope == Scope.DEVICE or (scope == Scope.BLOCK and owner == block.owner)
     if is_atomic or _is_ordered(block, thread, old):
@@ -95,16 +119,16 @@ def _compare(access: Access, new: int, old: int, offset: int, old_action: int) -
 
 
 @native
-def _commit(place: int) -> None:
+def _commit(access: Access, place: int) -> None:
     """A page fault between looking and recording would let another worker's access slip by."""
-    if not i64[place]:
+    if access.space == Space.GLOBAL and not i64[place]:
         compare_exchange(i64[place], 0, 0)  # LLVM would make a mere load of adding 0
 
 
 @native
 def _read_word(access: Access, new: int, offset: int) -> None:
     planes, at = access.planes, (offset & -4) * 2
-    _commit(planes.first_reads + at)
+    _commit(access, planes.first_reads + at)
     if i64[planes.writes + at] >= access.bound:
         _compare(access, new, i64[planes.writes + at], offset, Action.WRITE)
     first = i64[planes.first_reads + at]
@@ -117,7 +141,7 @@ def _read_word(access: Access, new: int, offset: int) -> None:
 @native
 def _write_word(access: Access, new: int, offset: int, changes_nothing: int) -> None:
     planes, at = access.planes, (offset & -4) * 2
-    _commit(planes.writes + at)
+    _commit(access, planes.writes + at)
     first, write = i64[planes.first_reads + at], i64[planes.writes + at]
     if first >= access.bound:
         _compare(access, new, first, offset, Action.READ)
@@ -154,10 +178,11 @@ def read_row(access: Access, thread: int, offset: int, lanes: int, is_written: i
     at, end = offset * 2, (offset + lanes * size) * 2
     new, shift = access.stamp | thread << THREAD_SHIFT | WHOLE_WORD, trailing_zeros(size * 2)
     writes, firsts, lasts = planes.writes, planes.first_reads, planes.last_reads
-    _commit(firsts + at)
+    _commit(access, firsts + at)
     if is_written:
+        settled = _settled(access.block, i64[writes + at])
         for place in range(at, end, 8):
-            if i64[writes + place] >= bound:
+            if i64[writes + place] >= bound and i64[writes + place] >> TIME_SHIFT != settled:
                 mine = new + (place - at >> shift << THREAD_SHIFT)
                 _compare(access, mine, i64[writes + place], place >> 1, Action.WRITE)
     if i64[firsts + at] >= bound and i64[firsts + end - 8] >= bound:
@@ -180,17 +205,52 @@ def write_row(access: Access, thread: int, offset: int, lanes: int) -> bool:
     at, end = offset * 2, (offset + lanes * size) * 2
     new, shift = access.stamp | thread << THREAD_SHIFT | WHOLE_WORD, trailing_zeros(size * 2)
     writes, firsts, lasts = planes.writes, planes.first_reads, planes.last_reads
-    _commit(writes + at)
-    for place in range(at, end, 8):
+    _commit(access, writes + at)
+    recent, settled = at, _settled(access.block, i64[writes + at])
+    while recent < end and max(i64[writes + recent], i64[firsts + recent]) < bound:
+        recent += 8
+    for place in range(recent, end, 8):
         mine = new + (place - at >> shift << THREAD_SHIFT)
         write, first = i64[writes + place], i64[firsts + place]
-        if write >= bound and (write ^ mine) >> THREAD_SHIFT:
+        if write >= bound and (write ^ mine) >> THREAD_SHIFT and write >> TIME_SHIFT != settled:
             return False
         if first >= bound and ((first ^ mine) >> THREAD_SHIFT or i64[lasts + place] >= bound):
             return False
     for place in range(at, end, 8):
         i64[writes + place] = new + (place - at >> shift << THREAD_SHIFT)
     return True
+
+
+@native
+def touch_shared_words(access: Access, first: int, lanes: int, addresses: int) -> int:
+    """Records the lanes whose words are in bounds, defined, and plainly in no race; gives those.
+
+    The block must be alone in its cluster, so that any two of its atomics are in scope.
+    """
+    planes, bound, done = access.planes, access.bound, 0
+    writes, firsts, lasts = planes.writes, planes.first_reads, planes.last_reads
+    stamp, states, is_read = access.stamp | WHOLE_WORD, planes.states, access.action == Action.READ
+    low, high = access.start, access.start + access.extent - 4
+    while lanes:
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        at, mine = u32[addresses + lane * 8], stamp | first + lane << THREAD_SHIFT
+        if at & 3 or not low <= at <= high or u32[states + at] != DEFINED_WORD:
+            continue
+        write, read = i64[writes + 2 * at], i64[firsts + 2 * at]
+        are_atomic = write >> SCOPE_SHIFT & 3 and mine >> SCOPE_SHIFT & 3
+        if write >= bound and not are_atomic:
+            continue
+        is_anothers = read >= bound and (read ^ mine) >> THREAD_SHIFT
+        if not is_read:
+            if is_anothers or i64[lasts + 2 * at] >= bound:
+                continue
+            i64[writes + 2 * at] = mine
+        elif read < bound:
+            i64[firsts + 2 * at] = mine
+        elif is_anothers or ~read & WHOLE_WORD:
+            i64[lasts + 2 * at] = mine
+        done |= 1 << lane
+    return done
 
 
 @native
@@ -204,4 +264,15 @@ def touch_range(block: Block, start: int, size: int, action: int) -> None:
     if action != Action.READ:
         for at in range(start & -(1 << state.PAGE_SHIFT), start + size, 1 << state.PAGE_SHIFT):
             state.page_of(at).written = max(state.page_of(at).written, block.time)
-    touch(access, 0, start - shadow.window, size, False)
+    offset, end, planes = start - shadow.window, start + size - shadow.window, shadow.planes
+    records = planes.first_reads if action == Action.READ else planes.writes
+    while offset < end:
+        # Words that nothing has touched of late only need their record, but for a page's first.
+        stop = min((offset | 3) + 1, end)
+        touch(access, 0, offset, stop - offset, False)
+        offset, last = stop, min(stop + _COMMITTED_BYTES - 1 & -_COMMITTED_BYTES, end & -4)
+        while offset < last and (
+            max(i64[planes.writes + 2 * offset], i64[planes.first_reads + 2 * offset])
+            < access.bound
+        ):
+            i64[records + 2 * offset], offset = access.stamp | WHOLE_WORD, offset + 4

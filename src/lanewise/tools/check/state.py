@@ -28,6 +28,7 @@ from lanewise.tools.check.table import MOST_FINDINGS, Actor, Problem, Side, Sigh
 
 SCOPE_SHIFT, SPOT_SHIFT, THREAD_SHIFT, TIME_SHIFT = 4, 6, 18, 28
 WHOLE_WORD = 15
+DEFINED_WORD = 0x01010101  # four states
 MOST_SPOTS = 1 << THREAD_SHIFT - SPOT_SHIFT
 LAST_TIME = 2**35 - 2**20
 TICKS = 16  # in one run of times
