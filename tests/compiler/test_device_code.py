@@ -129,3 +129,22 @@ def test_lanes_may_pass_a_variable_that_only_their_leader_has_set(run_cuda):
     }
     int main() { kernel<<<1, 64>>>(); cudaDeviceSynchronize(); printf("%d %d", next, seen); }"""
     assert run_cuda(source) == "64 63"
+
+
+def test_the_driver_api_reaches_static_variables_by_name(project, run_cuda):
+    module = """static __constant__ int given[2];
+        static __device__ int result;
+        extern "C" __global__ void k() { result = 2 * given[1]; }"""
+    project.cc("-ptx", project.write("module.cu", module))
+    source = """#include <cuda.h>
+        int main() {
+          CUmodule module; CUfunction k; CUdeviceptr given, result;
+          int values[] = {0, 21};
+          cudaFree(0);
+          cuModuleLoad(&module, "module.ptx"), cuModuleGetFunction(&k, module, "k");
+          cuModuleGetGlobal(&given, 0, module, "given"), cuMemcpyHtoD(given, values, 8);
+          cuLaunchKernel(k, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0);
+          cuModuleGetGlobal(&result, 0, module, "result"), cuMemcpyDtoH(values, result, 4);
+          printf("%d", values[0]);
+        }"""
+    assert run_cuda(source, "-lcuda") == "42"

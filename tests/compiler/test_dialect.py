@@ -276,6 +276,13 @@ def test_device_code_may_use_what_is_declared_only_for_the_device(project, run_c
     assert "wrong.cu:2:" in project.cc("-c", wrong, status=1).stderr
 
 
+def test_a_template_that_is_never_used_may_be_wrong(project, ptx_of):
+    project.write("unused.h", "template <class T> struct S { __device__ T f() { return typo; } };")
+    assert ".entry" in ptx_of('#include "unused.h"\n__global__ void k(S<int>) {}')
+    used = project.write("used.cu", '#include "unused.h"\n__global__ void k(S<int> s) { s.f(); }')
+    assert "undeclared identifier 'typo'" in project.cc("-ptx", used, status=1).stderr
+
+
 def test_a_dependent_template_needs_no_keyword(ptx_of):
     source = """struct Outer { template <class T> using Inner = T; };
         template <class T> struct User { using Type = typename T::Inner<short>; };

@@ -36,7 +36,7 @@ def make_ptx(
     options = flags.options
     whole_program = not unit and not options.has("keep-device-functions")
     limit = options.last("maxrregcount").lstrip("0")
-    edited = device_ir.edit(llvm_text.read(ir_path), whole_program, limit)
+    edited = device_ir.edit(llvm_text.read(ir_path), whole_program, bool(unit), limit)
     llvm_text.write(ir_path, edited.ir)
     # 32-bit addresses for shared memory make better code, but LLVM 22 gives up on a few functions
     # with them (one that indexes a struct parameter). It also gives up on too new an intrinsic.

@@ -14,6 +14,7 @@ _ANNOTATION = re.compile(
     rf"\{{ ptr ({NAME}), ptr ({NAME}), ptr {NAME}, i32 \d+, ptr ({NAME}|null) "
 )
 _USED_BY_HOST = "@__clang_gpu_used_external"
+_STATIC = re.compile(r"\n(@_ZL(\d+)(\w+)) = internal (addrspace\([14]\)) (global|constant)(.*)")
 _ALIGNED_COPY = re.compile(
     r"call void @llvm\.memcpy\.p0\.p0\.i64\(ptr align 16 (%[\w.]+), ptr align 16 (%[\w.]+), "
     r"i64 16, i1 false\)(, !dbg !\d+)?.*"
@@ -31,7 +32,7 @@ class Edited(NamedTuple):
     hidden: list[str]  # functions that other files could have called under -rdc
 
 
-def edit(ir: str, whole_program: bool, max_registers: str) -> Edited:
+def edit(ir: str, whole_program: bool, is_relocatable: bool, max_registers: str) -> Edited:
     attributes = _kernel_attributes(ir)
     bounded = set(re.findall(r'\nattributes (#\d+) = .*"nvvm\.maxntid"', ir))
     hidden = []
@@ -54,7 +55,7 @@ def edit(ir: str, whole_program: bool, max_registers: str) -> Edited:
     ir = _DEFINITION.sub(edit_definition, ir)
     ir = re.sub(r"\ndeclare .*@__cxa_(pure|deleted)_virtual\(.*", _PURE_VIRTUAL, ir)
     ir = _without_bookkeeping(_with_static_names_repaired(ir))
-    ir = _with_vector_copies(ir)
+    ir = _with_vector_copies(ir if is_relocatable else _with_statics_exposed(ir))
     managed = [match["name"][1:] for match in llvm_text.managed_variables(ir)]
     return Edited(ir.replace(llvm_text.MANAGED, ""), managed, hidden)
 
@@ -83,6 +84,26 @@ def _with_static_names_repaired(ir: str) -> str:
         if f"\n{name} = external " in ir:
             ir = re.sub(rf"{re.escape(name)}(?![\w$.])", unique, llvm_text.without_global(ir, name))
     return ir
+
+
+def _with_statics_exposed(ir: str) -> str:
+    """The driver API reaches a static variable by its plain name, and may change its value."""
+    plain = {}
+
+    def exposed(variable: re.Match[str]) -> str:
+        name, length, spelling, space, kind, rest = variable.groups()
+        if len(spelling) != int(length) or f"@{spelling} " in ir or f"@{spelling}(" in ir:
+            return variable[0]
+        plain[name] = f"@{spelling}"
+        # A `__constant__` with an initialiser looks just like a const, and is folded like one.
+        if kind == "constant" and not re.search(
+            r" (zeroinitializer|null|0|0\.0+e\+00), align", rest
+        ):
+            return variable[0]
+        return f"\n{name} = {space} externally_initialized global{rest}"
+
+    ir = _STATIC.sub(exposed, ir)
+    return re.sub(r"@_ZL[\w$.]+", lambda name: plain.get(name[0], name[0]), ir) if plain else ir
 
 
 def _with_vector_copies(ir: str) -> str:

@@ -28,8 +28,7 @@ _TO_IR = ("-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
 # Not for the user's own headers, whose templates may lean on what is declared after them.
 _INSTANTIATE = "-fpch-instantiate-templates"
 _MOST_ATTEMPTS = 32
-# nvcc parses a template only when it is used, by which time the type may be complete.
-_IN_TEMPLATE, _LATE_TEMPLATES = "incomplete type", "-fdelayed-template-parsing"
+_LATE_TEMPLATES = "-fdelayed-template-parsing"
 # Older Makefiles ask for C++11 or 14, which Thrust, CUB and libcu++ no longer take.
 _OLD_STANDARD = re.compile(r"-std=(c|gnu)\+\+(03|11|14)")
 _CCCL_REFUSES = re.compile(r"requires at least C\+\+ ?17")
@@ -244,7 +243,7 @@ class FrontEnd:
             elif missing := [x for x in thrust_names.missing_headers(messages) if x not in command]:
                 at = len(start) if base else len(command)  # after the prelude, before the rest
                 command[at:at] = _includes(missing)
-            elif _LATE_TEMPLATES not in command and any(_IN_TEMPLATE in x[3] for x in errors):
+            elif _LATE_TEMPLATES not in command and any(map(_may_parse_later, errors)):
                 command += [_LATE_TEMPLATES, "-Wno-delayed-template-parsing-in-cxx20"]
             else:
                 break
@@ -275,6 +274,15 @@ class FrontEnd:
 
 def _includes(paths: list[str]) -> list[str]:
     return [word for path in paths for word in ("-Xclang", "-include", "-Xclang", path)]
+
+
+def _may_parse_later(error: tuple[str, ...]) -> bool:
+    """nvcc parses a template only if it is used, by which time a type may be complete."""
+    path, *_, message = error
+    if "incomplete type" in message:
+        return True
+    is_lookup = re.match("use of undeclared|no member named|unknown type name", message)
+    return bool(is_lookup) and os.path.isfile(path) and b"template" in read(path)
 
 
 def _standardised(paths: list[str]) -> dict[str, bytes]:
