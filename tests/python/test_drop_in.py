@@ -137,6 +137,41 @@ def test_nvrtc_finds_headers_beside_the_programs_name(project):
     assert build(source, "--no-source-include", name=name)[1] == "COMPILATION"
 
 
+def test_nvrtc_names_a_missing_header_as_its_clients_expect():
+    program, _ = build('#include "there.h"', headers={"there.h": '\n#include "in/absent.h"'})
+    wording = 'there.h(2): catastrophic error: could not open source file "in/absent.h"'
+    assert wording in output(program, "ProgramLog").splitlines()
+
+
+def test_a_fatbin_is_put_together_at_run_time(run_cuda):
+    source = r"""#include <cuda.h>
+        #include <nvFatbin.h>
+        #include <nv_decode.h>
+        const char ptx[] = ".version 8.0\n.target sm_80\n.address_size 64\n.entry _Z1kv() { ret; }";
+        int main() {
+          nvFatbinHandle builder; CUmodule module; CUfunction kernel; size_t size;
+          const char* options[] = {"-compress=false", "-frob"};
+          const auto show = [](nvFatbinResult result) { puts(nvFatbinGetErrorString(result)); };
+          show(nvFatbinCreate(&builder, options, 2));
+          show(nvFatbinCreate(&builder, options, 1));
+          show(nvFatbinAddPTX(builder, ptx, sizeof ptx, "90", "k", ""));
+          show(nvFatbinAddPTX(builder, ptx, sizeof ptx, "80", "k", ""));
+          show(nvFatbinAddLTOIR(builder, ptx, sizeof ptx, "80", "k", ""));
+          show(nvFatbinSize(builder, nullptr));
+          nvFatbinSize(builder, &size);
+          void* image = malloc(size);
+          nvFatbinGet(builder, image), nvFatbinDestroy(&builder), cudaFree(0);
+          cuModuleLoadData(&module, image);
+          printf("%d ", cuModuleGetFunction(&kernel, module, "_Z1kv"));
+          printf("%s", __cu_demangle("_Z1kv", 0, 0, 0));
+        }"""
+    printed = run_cuda(source, "-lcuda", "-lnvfatbin", "-lcufilt").replace("NVFATBIN_", "")
+    assert printed.split("\n") == [
+        *("ERROR_UNRECOGNIZED_OPTION", "SUCCESS", "ERROR_PTX_ARCH_MISMATCH", "SUCCESS"),
+        *("ERROR_INTERNAL", "ERROR_NULL_POINTER", "0 k()"),
+    ]
+
+
 @pytest.mark.parametrize(("target", "start"), [("sm_90", b"\x7fELF"), ("sm_120", b"//")])
 def test_nvrtc_gives_a_cubin_or_else_ptx(target, start):
     program, _ = build("__global__ void k(int* p) { *p = 1; }", f"-arch={target}")

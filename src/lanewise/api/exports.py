@@ -27,6 +27,10 @@ def address(symbol: str) -> int:
             from lanewise.api.nvrtc import NVRTC
 
             return NVRTC.address(symbol)
+        if table.api_of(symbol) == "nvfatbin":
+            from lanewise.api.nvfatbin import NVFATBIN
+
+            return NVFATBIN.address(symbol)
         from lanewise.api.runtime.binding import RUNTIME
 
         return RUNTIME.address(symbol)

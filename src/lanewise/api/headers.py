@@ -1,4 +1,4 @@
-"""The C headers of the runtime, driver and NVRTC APIs, generated from the table."""
+"""The C headers of the APIs, generated from the table."""
 
 from __future__ import annotations
 
@@ -57,6 +57,7 @@ def headers() -> dict[str, str]:
             _OLDER_CONTEXT_CREATION,
         ],
         "nvrtc.h": [*_includes("stdlib.h"), *_types("nvrtc"), *_prototypes("nvrtc")],
+        "nvFatbin.h": [*_includes("stdlib.h"), *_types("nvfatbin"), *_prototypes("nvfatbin")],
         "lanewise_statuses.h": [_status_list()],
         "cuda_gl_interop.h": _includes("GL/gl.h", "cuda_runtime_api.h"),
         "cudaGL.h": _includes("GL/gl.h", "cuda.h"),

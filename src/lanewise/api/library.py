@@ -15,7 +15,8 @@ from lanewise import cache
 from lanewise.api import installation, table
 
 RUNTIME_NAME, DRIVER_NAME, NVRTC_NAME = "libcudart.so.13", "libcuda.so.1", "libnvrtc.so.13"
-EMPTY_ARCHIVES = ("libcudadevrt.a", "libnvToolsExt.a")  # our headers hold all of their code
+FATBIN_NAME = "libnvfatbin.so.13"
+EMPTY_ARCHIVES = ("libcudadevrt.a", "libnvToolsExt.a", "libcufilt.a")  # headers hold their code
 MARKER = "lanewise_library"  # a symbol that tells our libraries from NVIDIA's
 # WSL has a device file for any maker's GPU, but this library only for NVIDIA's.
 GPU_SIGNS = ("/dev/nvidiactl", f"/usr/lib/wsl/lib/{DRIVER_NAME}")
@@ -37,7 +38,7 @@ def search_dir() -> str:
     whole = library_dir()
     if not wants_present_gpu():
         return whole
-    links = {name: os.path.join(whole, name) for name in (RUNTIME_NAME, NVRTC_NAME)}
+    links = {name: os.path.join(whole, name) for name in (RUNTIME_NAME, NVRTC_NAME, FATBIN_NAME)}
     return installation.folder("without-driver", cache.key(*links.values()), lambda: links)
 
 
@@ -60,7 +61,9 @@ def _files() -> dict[str, bytes | str]:
     routines = translate.translate(boot).replace("define dso_local", "define weak hidden")
     target = llvm.Target(level=1)
     files: dict[str, bytes | str] = dict.fromkeys(EMPTY_ARCHIVES, containers.ARCHIVE_MAGIC)
-    for api, name in zip(table.APIS, (RUNTIME_NAME, DRIVER_NAME, NVRTC_NAME), strict=True):
+    for api, name in zip(
+        table.APIS, (RUNTIME_NAME, DRIVER_NAME, NVRTC_NAME, FATBIN_NAME), strict=True
+    ):
         symbols, stem = table.symbols(api), name.partition(".")[0]
         shared, static = (
             _module_assembly(_trampolines(symbols, name, f"{boot.__name__}:{resolver}")) + routines

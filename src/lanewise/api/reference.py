@@ -10,6 +10,7 @@ from pathlib import Path
 
 from lanewise.api import table
 from lanewise.api.drivers import VIRTUAL
+from lanewise.api.nvfatbin import NVFATBIN
 from lanewise.api.runtime.binding import RUNTIME
 
 _INTRODUCTION = """\
@@ -22,10 +23,11 @@ Every function that the headers declare. [The runtime](runtime.md) says how they
 | Recorded | Called by a program in `tests/programs`, whose output on an H100 is the expected one |
 | Implemented | Written for both devices, but in no such program |
 | GPU only | Reaches NVIDIA's driver; the virtual device says so once and returns "not supported" |
+| Refused | Needs a format of NVIDIA's own; says so once and fails |
 
 `python -m lanewise.api.reference tests/programs > docs/api-functions.md` makes this page.
 """
-_STATES = ("Recorded", "Implemented", "GPU only")
+_STATES = ("Recorded", "Implemented", "GPU only", "Refused")
 
 
 def page(programs: Path) -> str:
@@ -40,6 +42,8 @@ def _works_on_the_cpu(function: table.Function) -> bool:
         return bool(VIRTUAL.implementation(function))
     if table.api_of(function.name) == "nvrtc":
         return True
+    if table.api_of(function.name) == "nvfatbin":
+        return bool(NVFATBIN.implementation(function))
     code = getattr(RUNTIME.implementation(function), "__code__", None)
     used = [function.forwards_to or "", *(code.co_names if code else ())]
     calls = [table.function(name) for name in used if re.match("cu[A-Z]", name)]
@@ -49,7 +53,7 @@ def _works_on_the_cpu(function: table.Function) -> bool:
 def _lines(api: str, called: set[str]) -> Iterator[str]:
     def state(function: table.Function) -> str:
         if not _works_on_the_cpu(function):
-            return "GPU only"
+            return "Refused" if api == "nvfatbin" else "GPU only"
         return "Recorded" if function.name in called else "Implemented"
 
     functions = [row for row in table.functions(api) if not row.name.startswith("__")]

@@ -51,6 +51,8 @@ def _libraries() -> dict[str, str]:
         "libcuda.so": "libcuda_static.a",
         "libnvrtc.so": "libnvrtc_static.a",
         "libnvrtc_static.a": "libnvrtc_static.a",
+        "libnvfatbin.so": "libnvfatbin_static.a",
+        "libnvfatbin_static.a": "libnvfatbin_static.a",
         library.NVRTC_NAME: library.NVRTC_NAME,  # for clients that open it from CUDA_HOME
     }
     return {name: os.path.join(library.library_dir(), target) for name, target in targets.items()}

@@ -43,7 +43,7 @@ class Image:
         self.specific = specific
         self.version = version
         self.name = name  # of the source file, if known
-        self.flags = 0  # these two are known only of an image that was read
+        self.flags = 0  # known only of an image that was read
         self.options = ""  # for ptxas
 
     @property
@@ -60,8 +60,10 @@ class Image:
 
 
 def write(images: Iterable[Image], ptxas_options: str = "") -> bytes:
-    """The driver applies `ptxas_options` when it compiles a PTX image."""
-    entries = b"".join(_write_entry(image, ptxas_options.encode()) for image in images)
+    """The driver applies `ptxas_options`, or else its own, when it compiles a PTX image."""
+    entries = b"".join(
+        _write_entry(image, (ptxas_options or image.options).encode()) for image in images
+    )
     return _CONTAINER.pack(MAGIC, 1, _CONTAINER.size, len(entries)) + entries
 
 

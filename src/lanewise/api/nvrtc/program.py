@@ -28,6 +28,9 @@ _DEFAULT_DEVICE = ("-default-device", "--device-as-default-execution-space")
 _OTHER_OUTPUTS = ("-dlto", "--dlink-time-opt", "-optix-ir", "--optix-ir")
 _JOINED = re.compile(r"(-[\w-]+) +(.+)", re.DOTALL)  # NVRTC takes "-I folder" as one word
 _REAL_TARGET = re.compile(r"(-arch|--gpu-architecture)[= ]sm_")
+# Clients such as Jitify learn which headers to supply by reading this very wording in the log.
+_NOT_FOUND = re.compile(r"^(.*):(\d+):\d+: fatal error: '(.*)' file not found", re.MULTILINE)
+_COULD_NOT_OPEN = r'\1(\2): catastrophic error: could not open source file "\3"'
 _RELOCATABLE = {"-dc": "-rdc=true", "--device-c": "-rdc=true", "-dw": "", "--device-w": ""}
 
 
@@ -138,7 +141,7 @@ def nvrtcCompileProgram(handle: int, count: int, options: int) -> None:
             expressions=[os.fsdecode(each) for each in program.expressions],
         )
     except (LanewiseError, OSError) as error:
-        program.log = os.fsencode(f"{error}\n\0")
+        program.log = os.fsencode(_NOT_FOUND.sub(_COULD_NOT_OPEN, f"{error}\n\0"))
         raise _error("COMPILATION" if type(error) is CompileError else "INVALID_OPTION") from None
     program.log, program.ptx = os.fsencode(result.log + "\0"), result.ptx + b"\0"
     program.lowered = dict(zip(program.expressions, map(str.encode, result.symbols), strict=True))

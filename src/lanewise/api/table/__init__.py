@@ -1,4 +1,4 @@
-"""The one table of CUDA 13's runtime, driver and NVRTC APIs, and its reader.
+"""The one table of CUDA 13's runtime, driver, NVRTC and nvFatbin APIs, and its reader.
 
 The headers, the exported symbols, the ctypes declarations and the reference page all come from
 the text files here. A row continues on indented lines. `API_types.txt` holds:
@@ -30,8 +30,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-APIS = ("runtime", "driver", "nvrtc")
-STATUS_TYPES = {"runtime": "cudaError_t", "driver": "CUresult", "nvrtc": "nvrtcResult"}
+APIS = ("runtime", "driver", "nvrtc", "nvfatbin")
+STATUS_TYPES = {
+    "runtime": "cudaError_t",
+    "driver": "CUresult",
+    "nvrtc": "nvrtcResult",
+    "nvfatbin": "nvFatbinResult",
+}
 UNDECLARED = ("registry", "older")  # sections that are exported, but are in no header
 
 
@@ -80,6 +85,8 @@ def api_of(name: str) -> str:
     """Which API a function, type or constant belongs to."""
     if name.startswith(("nvrtc", "NVRTC")):
         return "nvrtc"
+    if name.startswith(("nvFatbin", "NVFATBIN")):
+        return "nvfatbin"
     return "runtime" if name.startswith(("cuda", "__cuda", "CUDART", "CUDA_IPC")) else "driver"
 
 
