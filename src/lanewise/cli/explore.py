@@ -8,6 +8,7 @@ import shlex
 import signal
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -105,7 +106,11 @@ class _Command:
         if has_display and "--no-open" not in self.switches:
             import webbrowser
 
-            webbrowser.open(Path(self.output).absolute().as_uri())
+            address = Path(self.output).absolute().as_uri()
+            if "--watch" in self.switches:  # a browser that $BROWSER names is waited for
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            else:
+                webbrowser.open(address)
 
 
 def main(argv: list[str]) -> int:
@@ -148,7 +153,7 @@ def _profile(build: Build, words: list[str], arguments: list[str]) -> None:
         try:
             status = watching.run("profile", [*words, "--", *arguments], folder)
         except SystemExit:
-            raise LanewiseError("`--profile` needs a whole program, with `main`") from None
+            raise LanewiseError("`--profile` needs a whole program to run, with `main`") from None
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

@@ -160,7 +160,7 @@ _AS_IN_PTX = re.compile(
 )
 _MODIFIERS = {
     "E": "The address has 64 bits.",
-    "64": "64 bits at once, in a pair of registers.",
+    "64": "64 bits, in a pair of registers.",
     "128": "128 bits at once, in four registers.",
     "WIDE": "The result and the addend have 64 bits, each in a pair of registers.",
     "HI": "Keep the high word.",

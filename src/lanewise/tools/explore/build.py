@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from lanewise.binary import attributes, lines
@@ -46,16 +46,22 @@ def build(
     shown_as: dict[str, str] | None = None,
 ) -> Build:
     """`words` are files and the options of `cc`. `wanted` names kernels; by default it is all."""
-    shown_as = shown_as or {}
+    shown_as, seen = shown_as or {}, []
+
+    def is_wanted(symbol: str) -> bool:
+        seen.append(symbol)
+        return not wanted or any(names.is_called(symbol, name) for name in wanted)
+
     with tempfile.TemporaryDirectory(prefix="lanewise-") as scratch, without_collection():
         loader = Loader(words, scratch, set() if files_read is None else files_read)
-        kernels = [kernel for unit in loader.units() for kernel in _kernels(unit, wanted)]
+        kernels = [kernel for unit in loader.units() for kernel in _kernels(unit, is_wanted)]
         sources = Sources(shown_as)
         for kernel in kernels:
             kernel.source = sources.listing(kernel)
     for name in wanted:
         if not any(names.is_called(kernel.symbol, name) for kernel in kernels):
-            raise LanewiseError(f"there is no kernel named `{name}`")
+            listed = ", ".join(f"`{x}`" for x in dict.fromkeys(map(names.bare, seen))) or "none"
+            raise LanewiseError(f"there is no kernel named `{name}`\nhint: there are {listed}")
     if not kernels:
         raise LanewiseError(
             f"{', '.join(loader.paths)}: there is no kernel and no device function to show\n"
@@ -65,10 +71,7 @@ def build(
     return Build(shlex.join(words), kernels, loader.warnings, shown_as)
 
 
-def _kernels(unit: Unit, wanted: Sequence[str]) -> Iterator[Kernel]:
-    def is_wanted(symbol: str) -> bool:
-        return not wanted or any(names.is_called(symbol, name) for name in wanted)
-
+def _kernels(unit: Unit, is_wanted: Callable[[str], bool]) -> Iterator[Kernel]:
     own = {f.name: f for f in unit.cubin.functions if is_wanted(f.name)} if unit.cubin else {}
     own_lines = lines.source_lines(unit.cubin) if unit.cubin else {}
     kernels = {}
@@ -95,9 +98,7 @@ def _kernels(unit: Unit, wanted: Sequence[str]) -> Iterator[Kernel]:
         if words != code.code:  # if they are the same, ours has the better links
             _add_sass(kernel, unit.cubin, code)
             kernel.sass.notes += [_LOOSE] * bool(kernel.ptx.rows)
-            starts = own_lines.get(code.section, {})
-            for row, (file, line) in links.spread(kernel.sass.rows, starts):
-                row.origin = (Spot(os.path.abspath(file), line),) * bool(line)
+            links.link_to_source(kernel.sass.rows, kernel.ptx.rows, own_lines.get(code.section, {}))
             for row, line in zip(kernel.sass.rows, unit.lines.get(name, ()), strict=False):
                 row.origin = (Spot(os.path.abspath(unit.name), line),)
         kernel.sass.caption = unit.cubin.target
@@ -154,7 +155,7 @@ def _add_compiled(kernel: Kernel, ptx: PtxListing, compiled: Compiled | str) -> 
     elif isinstance(compiled, str):
         kernel.sass.absence = compiled
     elif refusal := compiled.trace.refusals.get(kernel.symbol):
-        kernel.sass.absence = f"{_reason(refusal)} A GPU's driver compiles such PTX itself."
+        kernel.sass.absence = _reason(refusal)
     else:
         cubin = compiled.cubin
         _add_sass(kernel, cubin, next(f for f in cubin.functions if f.name == kernel.symbol))

@@ -55,7 +55,7 @@ class SassLexer(RegexLexer):
             (r"[;\n]", Punctuation, "#pop"),
             (r"(?:U?R(?:\d+|Z)|U?P[\dT]|S?B\d+)\b", Name.Variable),
             (r"SR(?:Z|_[\w.]+)", Name.Builtin),
-            (r"c\[0x\w+\]\[0x\w+\]", Name.Constant),
+            (r"c\[0x[\da-f]+\]\[(?:0x\w+|RZ)\]", Name.Constant),
             (r"`\(.*?\)+", Name.Label),
             (r"\.[\w?]+", Keyword.Type),
             include("values"),

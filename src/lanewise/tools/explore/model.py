@@ -59,7 +59,7 @@ class Row:
     partner: int | None = None  # the row of PTX that it was made from
     word: int | None = None
     fields: tuple[Field, ...] = ()
-    awaited: tuple[tuple[int, int | None], ...] = ()  # each scoreboard, and a row that holds it
+    awaited: tuple[tuple[int, tuple[int, ...]], ...] = ()  # scoreboards, and rows that hold them
 
     @property
     def text(self) -> str:

@@ -19,10 +19,17 @@ def bare(symbol: str) -> str:
     return name.rpartition("::")[2].rpartition(" ")[2] or symbol
 
 
+def spelled(symbol: str) -> str:
+    """As in the source: `tile<float, 32, true>`."""
+    name = short_name(symbol).replace("(bool)0", "false").replace("(bool)1", "true")
+    return re.sub(r"\([a-z ]+\)(?=-?\d)", "", name)
+
+
 def title(symbol: str) -> str:
-    name = short_name(symbol)
+    name = spelled(symbol)
     return name if len(name) <= _LONGEST_TITLE else bare(symbol) + "<…>" * name.endswith(">")
 
 
 def is_called(symbol: str, wanted: str) -> bool:
-    return wanted in (symbol, short_name(symbol), short_name(symbol).split("<")[0], bare(symbol))
+    name = spelled(symbol).replace(" ", "")
+    return wanted.replace(" ", "") in (symbol, name, name.split("<")[0], bare(symbol))

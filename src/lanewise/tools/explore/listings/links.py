@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
+from lanewise.binary.lines import Place
 from lanewise.sass.words import WORD_SIZE
 from lanewise.tools.explore import flow
 from lanewise.tools.explore.listings.ptx import Line, PtxListing
-from lanewise.tools.explore.model import Row
+from lanewise.tools.explore.model import Origin, Row, Spot
 
 T = TypeVar("T")
 
 
-def spread(rows: list[Row], starts: Mapping[int, T]) -> Iterator[tuple[Row, T]]:
+def _spread(rows: list[Row], starts: Mapping[int, T]) -> Iterator[tuple[Row, T]]:
     """A line table names only the offset where each stretch starts."""
     current = None
     for at, row in enumerate(rows):
@@ -23,12 +26,24 @@ def spread(rows: list[Row], starts: Mapping[int, T]) -> Iterator[tuple[Row, T]]:
 
 
 def link_to_ptx(rows: list[Row], ptx: PtxListing, places: Mapping[int, Line]) -> None:
-    for row, line in spread(rows, places):
+    for row, line in _spread(rows, places):
         row.partner = ptx.row_at.get(line)
     _adopt_orphans(rows, ptx)
     for row in rows:
         if row.partner is not None:
             row.origin = ptx.rows[row.partner].origin
+
+
+def link_to_source(rows: list[Row], ptx: list[Row], places: Mapping[int, Place]) -> None:
+    """A cubin's table has no inlining. The PTX tells it, for lines that are inlined only once."""
+    callers: dict[Place, set[Origin]] = defaultdict(set)
+    for row in ptx:
+        if row.origin:
+            callers[row.origin[0][:2]].add(row.origin[1:])
+    for row, (file, line) in _spread(rows, places):
+        spot = Spot(os.path.abspath(file), line)
+        chains = callers[spot[:2]]
+        row.origin = (spot, *(min(chains) if len(chains) == 1 else ())) * bool(line)
 
 
 def _adopt_orphans(rows: list[Row], ptx: PtxListing) -> None:

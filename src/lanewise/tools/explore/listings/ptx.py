@@ -23,6 +23,7 @@ _NOISE = re.compile(
     r"\s*(?:$|\.(?:loc|file)\b|\$L__(?:tmp|func_|info_)\w*:\s*$|//\s*(?:\.globl|lanewise|$))"
 )
 _STRAY = "The compiler moved it and gave it no line, so it goes with the line that uses it."
+_FLOAT_REGISTERS = re.compile(r"\.reg\s+\.f(?:32|64)\b")
 _ENDINGS = ("bra", "brx", "ret", "exit", "trap")
 
 
@@ -72,7 +73,7 @@ class PtxListing:
         is_data = piece.name in text.module.variables
         numbers = piece.lines[:_LINES_OF_DATA] if is_data else piece.lines
         lines = [_shortened(text.lines[number]) for number in numbers]
-        opcode = ""
+        opcode, types_floats = "", any(_FLOAT_REGISTERS.search(line) for line in lines)
         for number, line, lexed in zip(
             numbers, lines, lines_of(PtxLexer(), "\n".join(lines)), strict=True
         ):
@@ -82,7 +83,7 @@ class PtxListing:
                 tokens.append(ptx_words.token(style, word, opcode))
             row = Row(str(number), _indented(tokens), is_noise=bool(_NOISE.match(line)))
             row.summary, row.remarks = ptx_words.declaration(
-                text.code[number][:_LONGEST_LINE], self._floats
+                text.code[number][:_LONGEST_LINE], types_floats
             )
             self.row_at[key, number] = len(self.rows)
             self.rows.append(row)

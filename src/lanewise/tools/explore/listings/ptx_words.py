@@ -81,8 +81,11 @@ def remarks(instruction: Instruction, floats: set[Register]) -> Iterator[str]:
         yield f"It needs `.version {format_version(need.version)}` and `.target {need.target}`."
 
 
-def declaration(code: str, floats: set[Register]) -> tuple[str, tuple[str, ...]]:
-    """The summary and remarks of a line that is no instruction."""
+def declaration(code: str, types_floats: bool) -> tuple[str, tuple[str, ...]]:
+    """The summary and remarks of a line that is no instruction.
+
+    `types_floats` says that the code has registers of floating-point types, as nvcc's does.
+    """
     words = code.split()
     if typed := _REGISTERS.match(code):
         ranges = [
@@ -90,9 +93,9 @@ def declaration(code: str, floats: set[Register]) -> tuple[str, tuple[str, ...]]
             for name, count in _RANGE.findall(code)
         ]
         what = "; ".join(ranges) or "registers"
-        holds_floats = typed[1] in _OLDER_NAMES and any(x.type == typed[1] for x in floats)
-        note = [glossary.UNTYPED_FLOATS.format(*_OLDER_NAMES[typed[1]])] if holds_floats else []
-        return f"Declares {what}, of type `.{typed[1]}`.", tuple(note)
+        older = None if types_floats else _OLDER_NAMES.get(typed[1])
+        notes = (glossary.UNTYPED_FLOATS.format(*older),) if older else ()
+        return f"Declares {what}, of type `.{typed[1]}`.", notes
     if words[:1] == [".version"] and words[1:]:
         return f"This text is written in PTX {words[1]}.", ()
     if words[:1] == [".target"] and words[1:]:

@@ -24,6 +24,7 @@ from lanewise.tools.explore.lexers import SassLexer, lines_of
 from lanewise.tools.explore.listings.phrases import describe_integer, float_text, sentence
 from lanewise.tools.explore.model import Field, Row, Token
 
+_MOST_HOLDERS = 3
 _UNKNOWN = "The encoding tables do not know this word, so only its control fields can be read."
 
 
@@ -36,7 +37,7 @@ def rows_of(cubin: Cubin, function: Function) -> list[Row]:
     ]
     constants, rows = _bank_zero(cubin, function), []
     accesses = AccessFinder()
-    holders: dict[int | None, int] = {}  # the last row to take each scoreboard
+    holders: dict[int | None, tuple[int, ...]] = {}  # of each scoreboard, since its last wait
     lexed = lines_of(SassLexer(), "\n".join(texts))
     for at, (statement, words) in enumerate(zip(statements, lexed, strict=False)):
         tokens = [
@@ -49,8 +50,9 @@ def rows_of(cubin: Cubin, function: Function) -> list[Row]:
         row.tokens, row.successors = tuple(tokens), tuple(successors[at])
         row.fields = _fields(statement, 0 if statement.target is None else at * WORD_SIZE)
         control = statement.control
-        row.awaited = tuple((board, holders.get(board)) for board in control.awaited)
-        holders[control.read] = holders[control.write] = at
+        row.awaited = tuple((board, holders.pop(board, ())) for board in control.awaited)
+        for board in {control.read, control.write}:
+            holders[board] = (*holders.get(board, ()), at)[-_MOST_HOLDERS:]
         _explain(row, statement, cubin.sm, accesses)
         rows.append(row)
     for at in reversed(range(len(rows))):  # the padding, and the endless loop that ptxas adds
@@ -113,6 +115,7 @@ def _bank_zero(cubin: Cubin, function: Function) -> dict[str, Token]:
             byte = f"Byte {part} on of parameter" if part else "Parameter"
             known[target.parameters + offset + part] = f"{byte} {number} of the kernel, from 0."
     texts = {f"c[0x0][{at:#x}]": f"{what} {glossary.BANKS[0]}" for at, what in known.items()}
+    texts["c[0x0][RZ]"] = texts["c[0x0][0x0]"]
     return {text: Token("special", text, meaning) for text, meaning in texts.items()}
 
 

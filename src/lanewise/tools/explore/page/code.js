@@ -7,7 +7,12 @@ const paneWidths = { source: 1.25, ptx: 1, sass: 1.1 }; // shares, kept from ker
 /** Where a key moves to in a list of this length, or undefined for any other key. */
 function stepFor(key, position, length, page) {
   const step = {
-    ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: length, Home: -length,
+    ArrowDown: 1,
+    ArrowUp: -1,
+    PageDown: page,
+    PageUp: -page,
+    End: length,
+    Home: -length,
   }[key];
   return step && clamp(position + step, 0, length - 1);
 }
@@ -40,11 +45,16 @@ class Gutter {
       clamp(pane.scroller.topOf(pane.positions.get(row)), -2 * ROW_HEIGHT, height + ROW_HEIGHT);
     const bands = new Set();
     for (const [from, to] of this.links) {
-      const a = topOf(this.left, from), b = topOf(this.right, to), middle = width / 2;
+      const a = topOf(this.left, from),
+        b = topOf(this.right, to),
+        middle = width / 2;
       if (Number.isNaN(a + b) || bands.size > MOST_RIBBONS) continue;
-      const c = a + ROW_HEIGHT, d = b + ROW_HEIGHT;
-      bands.add(`M0 ${a}C${middle} ${a} ${middle} ${b} ${width} ${b}`
-        + `V${d}C${middle} ${d} ${middle} ${c} 0 ${c}Z`);
+      const c = a + ROW_HEIGHT,
+        d = b + ROW_HEIGHT;
+      bands.add(
+        `M0 ${a}C${middle} ${a} ${middle} ${b} ${width} ${b}` +
+          `V${d}C${middle} ${d} ${middle} ${c} 0 ${c}Z`,
+      );
     }
     fill(this.canvas, svg("path", { d: [...bands].join("") }));
   }
@@ -53,15 +63,22 @@ class Gutter {
 class PanesView {
   constructor(makePanes) {
     this.panes = makePanes(() => this.gutters.forEach((gutter) => gutter.draw()));
-    this.gutters = this.panes.slice(1).map((pane, at) => new Gutter(this.panes[at], pane, this.panes));
-    this.element = el("div.panes", {},
-      this.panes.map((pane, at) => [this.gutters[at - 1]?.element, pane.element]));
+    this.gutters = this.panes
+      .slice(1)
+      .map((pane, at) => new Gutter(this.panes[at], pane, this.panes));
+    this.element = el(
+      "div.panes",
+      {},
+      this.panes.map((pane, at) => [this.gutters[at - 1]?.element, pane.element]),
+    );
     for (const { element, listing, scroller } of this.panes) {
       element.style.flexGrow = listing.absence ? 0.6 : scroller ? paneWidths[listing.layer] : 1.9;
     }
   }
 
-  get rows() { return this.panes.flatMap((pane) => pane.rows); }
+  get rows() {
+    return this.panes.flatMap((pane) => pane.rows);
+  }
 
   start() {
     for (const pane of this.panes) {
@@ -71,9 +88,13 @@ class PanesView {
     }
   }
 
-  paint() { [...this.panes, ...this.gutters].forEach((part) => part.paint()); }
+  paint() {
+    [...this.panes, ...this.gutters].forEach((part) => part.paint());
+  }
 
-  paneOf(row) { return this.panes.find((pane) => pane.listing === row?.listing); }
+  paneOf(row) {
+    return this.panes.find((pane) => pane.listing === row?.listing);
+  }
 
   reveal(row, takesFocus) {
     const marks = marksFor(row);
@@ -84,11 +105,13 @@ class PanesView {
   onKey(key) {
     const { chosen } = state;
     const panes = this.panes.filter((pane) => pane.rows.length);
-    const pane = panes.find((each) => each.port === document.activeElement)
-      ?? this.paneOf(chosen) ?? panes[0];
+    const pane =
+      panes.find((each) => each.port === document.activeElement) ?? this.paneOf(chosen) ?? panes[0];
     if (!pane) return null;
-    const entry = (to) => partnersIn(to.listing, marksFor(chosen)).find((row) => to.rows.includes(row))
-      ?? to.rows.find((row) => row.makesCode || row.kind) ?? to.rows[0];
+    const entry = (to) =>
+      partnersIn(to.listing, marksFor(chosen)).find((row) => to.rows.includes(row)) ??
+      to.rows.find((row) => row.makesCode || row.kind) ??
+      to.rows[0];
     const sideways = { ArrowLeft: -1, ArrowRight: 1 }[key];
     if (sideways) return entry(panes[clamp(panes.indexOf(pane) + sideways, 0, panes.length - 1)]);
     const position = pane.rows.indexOf(chosen);
@@ -102,5 +125,6 @@ class PanesView {
 function codeView(kernel) {
   const listings = [kernel.source, kernel.ptx].filter((listing) => listing.rows.length);
   return new PanesView((onScroll) =>
-    [...listings, kernel.sass].map((listing) => new ListPane(listing, onScroll)));
+    [...listings, kernel.sass].map((listing) => new ListPane(listing, onScroll)),
+  );
 }

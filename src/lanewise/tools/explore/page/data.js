@@ -3,20 +3,53 @@
 const DATA = JSON.parse(byId("data").textContent);
 const LAYERS = { source: "Source", ptx: "PTX", sass: "SASS" };
 
-const TOKENS = DATA.tokens.map(([style, text, meaning, plain]) => (
-  { style, text, plain: plain || text, meaning: DATA.texts[meaning] }));
-const FIELDS = DATA.fields.map(([runs, name, value, doc]) => (
-  { runs, name, value, doc: DATA.texts[doc] }));
-const SPOTS = DATA.spots.map(([file, line, column]) => (
-  { ...DATA.files[file], line, column, key: `${file}:${line}` }));
+const TOKENS = DATA.tokens.map(([style, text, meaning, plain]) => ({
+  style,
+  text,
+  plain: plain || text,
+  meaning: DATA.texts[meaning],
+}));
+const FIELDS = DATA.fields.map(([runs, name, value, doc]) => ({
+  runs,
+  name,
+  value,
+  doc: DATA.texts[doc],
+}));
+const SPOTS = DATA.spots.map(([file, line, column]) => ({
+  ...DATA.files[file],
+  line,
+  column,
+  key: `${file}:${line}`,
+}));
 const ORIGINS = DATA.origins.map((spots) => spots.map((spot) => SPOTS[spot]));
 
 function unpackRow(id, index, listing) {
-  const [number, tokens, origin, isNoise, summary, remarks, kind, target, inputs,
-    partner = null, word, fields = [], control = [], awaited] = DATA.rows[id];
+  const [
+    number,
+    tokens,
+    origin,
+    isNoise,
+    summary,
+    remarks,
+    kind,
+    target,
+    inputs,
+    partner = null,
+    word,
+    fields = [],
+    control = [],
+    awaited,
+  ] = DATA.rows[id];
   const [stall, yields, write, read] = control;
   return {
-    listing, index, number, isNoise, target, inputs, partner, word,
+    listing,
+    index,
+    number,
+    isNoise,
+    target,
+    inputs,
+    partner,
+    word,
     tokens: tokens.map((token) => TOKENS[token]),
     origin: ORIGINS[origin],
     summary: DATA.texts[summary],
@@ -43,7 +76,8 @@ function unpacked(kernel) {
     listing.isCounted = Object.keys(listing.counts).length > 0;
   }
   kernel.sourceRows = new Map(
-    kernel.source.rows.filter((row) => row.origin.length).map((row) => [row.origin[0].key, row]));
+    kernel.source.rows.filter((row) => row.origin.length).map((row) => [row.origin[0].key, row]),
+  );
   kernel.isExact = kernel.sass.rows.some((row) => row.partner !== null);
   const hues = new Map();
   for (const row of codeRows(kernel).filter(homeOf)) {

@@ -40,7 +40,8 @@ function prose(text) {
 /** Buttons of which one is pressed. `choices` has [value, label] pairs. */
 function switchButtons(choices, current, choose) {
   return choices.map(([value, label]) =>
-    el("button", { "aria-pressed": value === current, onclick: () => choose(value) }, label));
+    el("button", { "aria-pressed": value === current, onclick: () => choose(value) }, label),
+  );
 }
 
 /** Calls `move(dx, dy)` as the handle is dragged. */

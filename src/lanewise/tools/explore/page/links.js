@@ -52,5 +52,9 @@ function linksBetween(from, to, marks) {
     return kernel.isExact ? [from.rows[row.partner]] : firstLit;
   };
   const firstLit = [from.rows.find(lit)];
-  return to.rows.filter(lit).flatMap((row) => sources(row).filter(lit).map((end) => [end, row]));
+  return to.rows.filter(lit).flatMap((row) =>
+    sources(row)
+      .filter(lit)
+      .map((end) => [end, row]),
+  );
 }

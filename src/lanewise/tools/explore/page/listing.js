@@ -21,26 +21,36 @@ function scoreboard(number, how, title) {
 
 function drawControl({ stall, write, read, awaited }) {
   const held = [write, read].filter((board) => board !== null);
-  return el("span.timing", {},
+  return el(
+    "span.timing",
+    {},
     awaited.map(([board]) => scoreboard(board, "awaited", `Waits for scoreboard ${board}`)),
     held.map((board) => scoreboard(board, "held", `Holds scoreboard ${board}`)),
-    el("span.stall", { title: `Stalls for ${counted(stall, "cycle")}` }, stall));
+    el("span.stall", { title: `Stalls for ${counted(stall, "cycle")}` }, stall),
+  );
 }
 
 function drawCounts(counts) {
   if (!counts) return el("span.counts");
-  return el("span.counts", { style: `--share: ${percent(counts.share)}` },
-    el(counts.hints.length ? "b.hint" : "b", {}, percent(counts.share)), counts.cells[0]);
+  return el(
+    "span.counts",
+    { style: `--share: ${percent(counts.share)}` },
+    el(counts.hints.length ? "b.hint" : "b", {}, percent(counts.share)),
+    counts.cells[0],
+  );
 }
 
 function drawRow(row, { marked, isPlain } = {}) {
   const { listing } = row;
   const isIdle = listing.layer === "source" && !row.makesCode;
   const isCounted = !isPlain && listing.isCounted;
-  const node = el("div.row", { role: "option", "aria-selected": row === state.chosen },
+  const node = el(
+    "div.row",
+    { role: "option", "aria-selected": row === state.chosen },
     el("span.margin", {}, el("span.place", {}, row.number), isCounted && drawCounts(row.counts)),
     el("span.text", {}, drawTokens(row, marked)),
-    !isPlain && row.control && drawControl(row.control));
+    !isPlain && row.control && drawControl(row.control),
+  );
   node.classList.toggle("idle", isIdle);
   node.classList.toggle("title", row.tokens[0]?.style === "heading");
   if (row.hue !== undefined) {
@@ -63,8 +73,10 @@ function paintRows(root) {
     node.dataset.mark = found.find(isStrong) ?? found.find(Boolean) ?? "";
     node.setAttribute("aria-selected", node.rows.includes(chosen));
     node.id = row && row === chosen ? "chosen" : "";
-    const column = row?.listing.layer === "source" && focus?.listing.layer !== "source"
-      && focus?.origin.find((spot) => spot.key === row.origin[0]?.key)?.column;
+    const column =
+      row?.listing.layer === "source" &&
+      focus?.listing.layer !== "source" &&
+      focus?.origin.find((spot) => spot.key === row.origin[0]?.key)?.column;
     let start = 1; // columns count bytes
     for (const span of node.querySelector(".text").children) {
       const end = column ? start + new TextEncoder().encode(span.textContent).length : 0;
@@ -83,14 +95,21 @@ class Scroller {
     this.ticks = el("div.ticks");
     this.port = el("div.port", { tabindex: 0, role: "listbox", "aria-label": label }, this.sheet);
     this.element = el("div.scroller", {}, this.port, this.ticks);
-    const update = () => { this.render(); onScroll(); };
+    const update = () => {
+      this.render();
+      onScroll();
+    };
     this.port.addEventListener("scroll", update, { passive: true });
     new ResizeObserver(update).observe(this.port);
   }
 
-  get rowsInSight() { return Math.max(1, Math.floor(this.port.clientHeight / ROW_HEIGHT)); }
+  get rowsInSight() {
+    return Math.max(1, Math.floor(this.port.clientHeight / ROW_HEIGHT));
+  }
 
-  topOf(position) { return position * ROW_HEIGHT - this.port.scrollTop; }
+  topOf(position) {
+    return position * ROW_HEIGHT - this.port.scrollTop;
+  }
 
   isInSight(position) {
     const top = this.topOf(position);
@@ -117,7 +136,8 @@ class Scroller {
   /** Scrolls a little for an item that is near, and puts one that is far off a third down. */
   reveal(position) {
     if (position === undefined || this.isInSight(position)) return;
-    const top = this.topOf(position), height = this.port.clientHeight;
+    const top = this.topOf(position),
+      height = this.port.clientHeight;
     if (top < -2 * ROW_HEIGHT || top > height + ROW_HEIGHT) this.port.scrollTop += top - height / 3;
     else this.port.scrollTop += top < 0 ? top : top + ROW_HEIGHT - height;
     this.render();
@@ -126,20 +146,32 @@ class Scroller {
   /** Shows beside the scroll bar where some items are. */
   setTicks(positions) {
     const isLong = this.items.length > this.rowsInSight;
-    const steps = new Set(positions.map((at) => Math.floor(at / this.items.length * MOST_TICKS)));
-    fill(this.ticks, isLong && [...steps].map((step) =>
-      el("i", { style: `top: ${100 * step / MOST_TICKS}%` })));
+    const steps = new Set(positions.map((at) => Math.floor((at / this.items.length) * MOST_TICKS)));
+    fill(
+      this.ticks,
+      isLong && [...steps].map((step) => el("i", { style: `top: ${(100 * step) / MOST_TICKS}%` })),
+    );
   }
 }
 
 function paneFrame(listing, body, ...tools) {
-  const count = listing.layer !== "source" && listing.rows.length > 0
-    && counted(instructionCount(listing), "instruction");
-  return el("section.pane", { "data-layer": listing.layer },
-    el("div.head", {}, el("h2", {}, LAYERS[listing.layer]),
+  const count =
+    listing.layer !== "source" &&
+    listing.rows.length > 0 &&
+    counted(instructionCount(listing), "instruction");
+  return el(
+    "section.pane",
+    { "data-layer": listing.layer },
+    el(
+      "div.head",
+      {},
+      el("h2", {}, LAYERS[listing.layer]),
       el("span.caption", { title: listing.caption }, listing.caption),
-      el("span.tally", {}, count, listing.isCounted && " cost · warp instructions"), tools),
-    listing.absence ? el("p.absence", {}, prose(listing.absence)) : body);
+      el("span.tally", {}, count, listing.isCounted && " cost · warp instructions"),
+      tools,
+    ),
+    listing.absence ? el("p.absence", {}, prose(listing.absence)) : body,
+  );
 }
 
 /** A listing from top to bottom. `GraphPane` has the same members. */
@@ -158,7 +190,9 @@ class ListPane {
     this.element.style.setProperty("--digits", digits);
   }
 
-  get rowsInSight() { return this.scroller.rowsInSight; }
+  get rowsInSight() {
+    return this.scroller.rowsInSight;
+  }
 
   /** Brings the first of some rows into sight, unless one is there already. */
   reveal(rows) {

@@ -10,8 +10,14 @@ const VIEWS = {
 const WATCH_INTERVAL_MS = 300;
 
 const state = {
-  entry: 0, side: +isDiff, view: Object.keys(VIEWS)[0], raw: false, theme: "",
-  flowLayer: "", flowDetail: "", diffLayer: "",
+  entry: 0,
+  side: +isDiff,
+  view: Object.keys(VIEWS)[0],
+  raw: false,
+  theme: "",
+  flowLayer: "",
+  flowDetail: "",
+  diffLayer: "",
   chosen: null, // the row that was clicked or walked to
   focus: null, // the row under the pointer, or else the chosen one
   register: null, // the token under the pointer
@@ -46,8 +52,8 @@ function choose(row, takesFocus = true) {
 function click(row) {
   const key = row.listing.layer === "source" && !row.makesCode && row.origin[0]?.key;
   const rowIn = (entry) => kernelOf(entry).sourceRows.get(key);
-  const entry = key && state.view !== "diff"
-    ? DATA.entries.findIndex((each) => rowIn(each)?.makesCode) : -1;
+  const entry =
+    key && state.view !== "diff" ? DATA.entries.findIndex((each) => rowIn(each)?.makesCode) : -1;
   if (entry < 0) return choose(row);
   const { scrollTop } = view.panes[0].port;
   show({ entry });
@@ -58,55 +64,93 @@ function click(row) {
 function show(changes) {
   const focused = document.activeElement.closest(".switch button")?.textContent;
   Object.assign(state, changes);
-  const entry = DATA.entries[state.entry], kernel = kernelOf(entry);
+  const entry = DATA.entries[state.entry],
+    kernel = kernelOf(entry);
   view = VIEWS[state.view][1](kernel, entry);
   document.body.dataset.view = state.view;
   fill(byId("view"), view.element);
   drawHeader(entry, kernel);
   view.start?.();
   const rows = view.rows ?? [];
-  choose(rows.includes(state.chosen) ? state.chosen : null, !focused && !byId("kernel").matches(":focus"));
+  choose(
+    rows.includes(state.chosen) ? state.chosen : null,
+    !focused && !byId("kernel").matches(":focus"),
+  );
   [...document.querySelectorAll(".switch button")].find((x) => x.textContent === focused)?.focus();
 }
 
 function drawHeader(entry, kernel) {
   byId("kernel").value = state.entry;
   byId("raw").setAttribute("aria-pressed", state.raw);
-  fill(byId("views"), switchButtons(
-    Object.entries(VIEWS).map(([name, [label]]) => [name, label]), state.view, (x) => show({ view: x })));
-  fill(byId("sides"), isDiff && state.view !== "diff" && switchButtons(
-    [[0, "Old"], [1, "New"]].filter(([side]) => entry.sides[side]),
-    entry.sides.indexOf(kernel), (side) => show({ side })));
+  fill(
+    byId("views"),
+    switchButtons(
+      Object.entries(VIEWS).map(([name, [label]]) => [name, label]),
+      state.view,
+      (x) => show({ view: x }),
+    ),
+  );
+  fill(
+    byId("sides"),
+    isDiff &&
+      state.view !== "diff" &&
+      switchButtons(
+        [
+          [0, "Old"],
+          [1, "New"],
+        ].filter(([side]) => entry.sides[side]),
+        entry.sides.indexOf(kernel),
+        (side) => show({ side }),
+      ),
+  );
   fill(byId("command"), state.view === "diff" ? "" : DATA.titles[entry.sides.indexOf(kernel)]);
   const isCompared = state.view === "diff" && entry.sides.every(Boolean);
   const before = new Map(isCompared ? entry.sides[0].headlines : []);
-  fill(byId("headlines"), (isCompared ? entry.sides[1] : kernel).headlines.map(([name, value]) =>
-    el("span", {}, name, (before.get(name) ?? value) !== value && el("s", {}, before.get(name)),
-      el("b", {}, value))));
+  fill(
+    byId("headlines"),
+    (isCompared ? entry.sides[1] : kernel).headlines.map(([name, value]) =>
+      el(
+        "span",
+        {},
+        name,
+        (before.get(name) ?? value) !== value && el("s", {}, before.get(name)),
+        el("b", {}, value),
+      ),
+    ),
+  );
   const shownInPane = (listing) => listing.layer === "sass" && state.view === "code";
-  drawNotices((state.view === "diff" ? entry.sides.filter(Boolean) : [kernel])
-    .flatMap((each) => [each.source, each.ptx, each.sass])
-    .flatMap((listing) => present([!shownInPane(listing) && listing.absence, listing.notes])));
+  drawNotices(
+    (state.view === "diff" ? entry.sides.filter(Boolean) : [kernel])
+      .flatMap((each) => [each.source, each.ptx, each.sass])
+      .flatMap((listing) => present([!shownInPane(listing) && listing.absence, listing.notes])),
+  );
 }
 
 function drawNotices(notes) {
-  const outcome = DATA.entries.length ? "The build failed. Below is the last one that worked."
+  const outcome = DATA.entries.length
+    ? "The build failed. Below is the last one that worked."
     : "The build failed.";
   const messages = (tag, open, summary, text) =>
     text && el(tag, { open }, el("summary", {}, summary), el("pre", {}, text));
-  fill(byId("notices"),
+  fill(
+    byId("notices"),
     messages("details.error", "", outcome, DATA.error),
     messages("details.warning", null, "The build gave warnings", DATA.warnings),
-    [...new Set(notes)].map((note) => el("p", {}, prose(note))));
+    [...new Set(notes)].map((note) => el("p", {}, prose(note))),
+  );
 }
 
 function drawPicker() {
   const groups = new Map();
   DATA.entries.forEach((entry, at) => {
     const twins = DATA.entries.filter((other) => other.title === entry.title);
-    const changes = entry.changes && changeCount(entry.changes.ptx) + changeCount(entry.changes.sass);
-    const label = present([entry.title, twins.length > 1 && `#${twins.indexOf(entry) + 1}`,
-      isDiff && (changes ? "(changed)" : "(same)")]).join(" ");
+    const changes =
+      entry.changes && changeCount(entry.changes.ptx) + changeCount(entry.changes.sass);
+    const label = present([
+      entry.title,
+      twins.length > 1 && `#${twins.indexOf(entry) + 1}`,
+      isDiff && (changes ? "(changed)" : "(same)"),
+    ]).join(" ");
     if (!groups.has(entry.group)) groups.set(entry.group, el("optgroup", { label: entry.group }));
     groups.get(entry.group).append(el("option", { value: at }, label));
   });
@@ -119,16 +163,22 @@ function setTheme(theme) {
 }
 
 function switchTheme() {
-  const isDark = state.theme ? state.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = state.theme
+    ? state.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   setTheme(isDark ? "light" : "dark");
   saveState();
 }
 
 function find(step) {
-  const box = byId("find"), wanted = box.value.toLowerCase(), rows = view.rows ?? [];
+  const box = byId("find"),
+    wanted = box.value.toLowerCase(),
+    rows = view.rows ?? [];
   const at = rows.indexOf(state.chosen);
-  const order = step < 0 ? [...rows.slice(Math.max(at, 0)), ...rows.slice(0, Math.max(at, 0))].reverse()
-    : [...rows.slice(Math.max(at + step, 0)), ...rows];
+  const order =
+    step < 0
+      ? [...rows.slice(Math.max(at, 0)), ...rows.slice(0, Math.max(at, 0))].reverse()
+      : [...rows.slice(Math.max(at + step, 0)), ...rows];
   const found = wanted && order.find((row) => textOf(row).toLowerCase().includes(wanted));
   box.setAttribute("aria-invalid", Boolean(wanted) && !found);
   if (found) choose(found, false);
@@ -136,27 +186,30 @@ function find(step) {
 
 function onKey(event) {
   const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return;
+  const isChord = event.ctrlKey || event.metaKey || event.altKey;
+  if ((isChord && !event.getModifierState("AltGraph")) || byId("keys").open) return;
   if (target === byId("find")) {
     if (key === "Enter") find(event.shiftKey ? -1 : 1);
     if (key === "Escape") (target.blur(), choose(state.chosen));
     return;
   }
   if (target.matches("select") || (key === "Enter" && target.matches("button, summary"))) return;
-  const turn = (step) => show({ entry: (state.entry + step + DATA.entries.length) % DATA.entries.length });
+  const turn = (step) =>
+    show({ entry: (state.entry + step + DATA.entries.length) % DATA.entries.length });
   const destination = state.chosen?.listing.rows[state.chosen.target];
   const numbered = Object.keys(VIEWS)[key - 1];
   const row = view.onKey?.(key);
-  const action = {
-    "[": () => turn(-1),
-    "]": () => turn(1),
-    "/": () => byId("find").select(),
-    "?": () => byId("keys").showModal(),
-    r: () => show({ raw: !state.raw }),
-    t: switchTheme,
-    Escape: () => choose(null),
-    Enter: destination && (() => choose(destination)),
-  }[key] ?? (numbered ? () => show({ view: numbered }) : row && (() => choose(row)));
+  const action =
+    {
+      "[": () => turn(-1),
+      "]": () => turn(1),
+      "/": () => byId("find").select(),
+      "?": () => byId("keys").showModal(),
+      r: () => show({ raw: !state.raw }),
+      t: switchTheme,
+      Escape: () => choose(null),
+      Enter: destination && (() => choose(destination)),
+    }[key] ?? (numbered ? () => show({ view: numbered }) : row && (() => choose(row)));
   if (!action) return;
   event.preventDefault();
   action();
@@ -166,28 +219,44 @@ function onKey(event) {
 function saveState(extra = {}) {
   const { chosen, view: name, side, raw, theme, flowLayer, flowDetail, diffLayer } = state;
   const saved = {
-    kernel: DATA.entries[state.entry]?.symbol, view: name, side: isDiff && String(side), raw, theme,
-    flowLayer, flowDetail, diffLayer,
-    line: chosen && `${chosen.listing.layer}:${chosen.number}`, ...extra,
+    kernel: DATA.entries[state.entry]?.symbol,
+    view: name,
+    side: isDiff && String(side),
+    raw,
+    theme,
+    flowLayer,
+    flowDetail,
+    diffLayer,
+    line: chosen && `${chosen.listing.layer}:${chosen.number}`,
+    ...extra,
   };
   const query = new URLSearchParams(Object.entries(saved).filter(([, value]) => value));
   try {
     history.replaceState(null, "", `#${query}`);
-  } catch { /* a notebook's frame has no address of its own */ }
+  } catch {
+    /* a notebook's frame has no address of its own */
+  }
 }
 
 function restoreState(saved) {
   show({
-    entry: Math.max(0, DATA.entries.findIndex((entry) => entry.symbol === saved.kernel)),
+    entry: Math.max(
+      0,
+      DATA.entries.findIndex((entry) => entry.symbol === saved.kernel),
+    ),
     view: Object.hasOwn(VIEWS, saved.view) ? saved.view : state.view,
     side: saved.side === "0" ? 0 : state.side,
     raw: Boolean(saved.raw),
-    flowLayer: saved.flowLayer, flowDetail: saved.flowDetail, diffLayer: saved.diffLayer,
+    flowLayer: saved.flowLayer,
+    flowDetail: saved.flowDetail,
+    diffLayer: saved.diffLayer,
   });
   const row = view.rows?.find((each) => `${each.listing.layer}:${each.number}` === saved.line);
   if (row) choose(row);
   const tops = saved.scroll?.split(",") ?? [];
-  document.querySelectorAll(".port").forEach((port, at) => at in tops && (port.scrollTop = tops[at]));
+  document
+    .querySelectorAll(".port")
+    .forEach((port, at) => at in tops && (port.scrollTop = tops[at]));
 }
 
 /** Under `--watch`, a script beside the page calls this with the stamp of the latest build. */
@@ -203,7 +272,9 @@ function watch() {
     target.remove();
     setTimeout(watch, WATCH_INTERVAL_MS);
   };
-  document.head.append(el("script", { src: `./${DATA.watch[0]}?${Date.now()}`, onload: again, onerror: again }));
+  document.head.append(
+    el("script", { src: `./${DATA.watch[0]}?${Date.now()}`, onload: again, onerror: again }),
+  );
 }
 
 function start() {
@@ -216,15 +287,21 @@ function start() {
   }
   const rowAt = (event) => event.target.closest(".row")?.rows[0];
   const onMove = (event) => {
-    const row = rowAt(event), token = event.target.token ?? null;
+    const row = rowAt(event),
+      token = event.target.token ?? null;
     if ((row ?? state.chosen) !== state.focus || token !== state.register) pointAt(row, token);
   };
-  filled(byId("view"), {
-    onmousemove: onMove,
-    onmouseleave: () => pointAt(null),
-    onclick: (event) => rowAt(event) && click(rowAt(event)),
-    ondblclick: () => state.chosen?.target != null && choose(state.chosen.listing.rows[state.chosen.target]),
-  }, []);
+  filled(
+    byId("view"),
+    {
+      onmousemove: onMove,
+      onmouseleave: () => pointAt(null),
+      onclick: (event) => rowAt(event) && click(rowAt(event)),
+      ondblclick: () =>
+        state.chosen?.target != null && choose(state.chosen.listing.rows[state.chosen.target]),
+    },
+    [],
+  );
   byId("kernel").onchange = ({ target }) => show({ entry: +target.value });
   byId("raw").onclick = () => show({ raw: !state.raw });
   byId("theme").onclick = switchTheme;
