@@ -1,9 +1,9 @@
 import re
-import sys
 
 import pytest
 
-from lanewise.cli.main import main
+from lanewise.cli.explore import main
+from lanewise.errors import LanewiseError
 
 PTX = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k()\n{\nret;\n}\n"
 
@@ -16,9 +16,8 @@ def explore(project, monkeypatch, capfd):
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
     project.write("my k.ptx", PTX)
 
-    def run(*words, status=0):
-        monkeypatch.setattr(sys, "argv", ["lanewise", "explore", *map(str, words)])
-        assert main() == status
+    def run(*words):
+        assert main(list(map(str, words))) == 0
         return "".join(capfd.readouterr())
 
     return run
@@ -55,7 +54,7 @@ def test_a_diff_of_options(explore, folder):
     ("words", "message"),
     [
         ([], "name a .cu"),
-        (["missing.cu"], "missing.cu: No such file"),
+        (["missing.cu"], "missing.cu"),
         (["my k.ptx", "-o"], "`-o` needs a value"),
         (["my k.ptx", "-o", "my k.ptx"], "would overwrite an input"),
         (["my k.ptx", "--diff", "-G"], "takes two files"),
@@ -66,4 +65,5 @@ def test_a_diff_of_options(explore, folder):
     ],
 )
 def test_bad_command_lines(explore, words, message):
-    assert message in explore(*words, status=1)
+    with pytest.raises((LanewiseError, OSError), match=re.escape(message)):
+        explore(*words)

@@ -247,7 +247,7 @@ def test_the_page_follows_each_save(reader, project):
             reader.row("ptx", "5678").wait_for()
             assert reader.page.inner_text("#notices") == ""
             process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 128 + signal.SIGINT
+            assert process.wait(60) == -signal.SIGINT
         finally:
             process.kill()
     assert sorted(x.name for x in project.folder.iterdir()) == ["a #1.html", "k.cu", "value.h"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import shlex
 import signal
@@ -172,9 +171,7 @@ def _watch(command: _Command) -> None:
     has_page = not command.is_text
     if has_page and command.output == "-":
         raise LanewiseError("`--watch` needs a file for the page")
-    watcher, script = Watcher(), Path(command.output + ".watch.js")
-    watcher.files = command.files
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    watcher, script = Watcher(command.files), Path(command.output + ".watch.js")
     builds: list[Build] = []
     is_first = True
     try:
@@ -198,5 +195,4 @@ def _watch(command: _Command) -> None:
             watcher.wait()
     finally:
         if has_page:
-            with contextlib.suppress(OSError):
-                script.unlink()
+            script.unlink(missing_ok=True)

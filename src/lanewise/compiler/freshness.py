@@ -35,12 +35,12 @@ def record(files: Iterable[str], searched: list[str], system: list[str], started
     """
     stamps, names, folders = {}, set[str](), {*searched}
     for path in files:
-        stamp, digest = _stamp(path), ""
+        stamp, digest = stamp_of(path), ""
         if stamp is None or stamp[0] > started_ns:
             return NEVER_FRESH
         if not is_inside(path, system):
             text = read(path)
-            if any(macro in text for macro in _CLOCK_MACROS) or _stamp(path) != stamp:
+            if any(macro in text for macro in _CLOCK_MACROS) or stamp_of(path) != stamp:
                 return NEVER_FRESH
             digest = cache.key(text)
             folders.add(os.path.dirname(path) or ".")
@@ -58,7 +58,7 @@ def is_fresh(description: bytes) -> bool:
         return False
     stamps, names, folders = marshal.loads(description)
     for path, (stamp, digest) in stamps.items():
-        untouched = stamp is not None and _stamp(path) == stamp
+        untouched = stamp is not None and stamp_of(path) == stamp
         if not untouched and not (os.path.isfile(path) and digest == cache.key(read(path))):
             return False
     return all(_present(folder, names) == present for folder, present in folders.items())
@@ -72,7 +72,7 @@ def could_shadow(folders: list[str], description: bytes) -> bool:
     return any(os.path.isfile(path) for folder in folders for path in _present(folder, names))
 
 
-def _stamp(path: str) -> tuple[int, int, int] | None:
+def stamp_of(path: str) -> tuple[int, int, int] | None:
     try:
         status = os.stat(path)
     except OSError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import codecs
 import os
 import re
 from functools import cache, lru_cache
@@ -62,8 +63,10 @@ def source_lines(file: str) -> list[str]:
 
 @lru_cache(_REMEMBERED_FILES)
 def _read(file: str, _modified: int) -> str:
-    with open(file, encoding="utf-8", errors="replace", newline="") as source:
-        return source.read()
+    with open(file, "rb") as source:
+        data = source.read()
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8", "replace")
 
 
 @lru_cache(_REMEMBERED_FILES)

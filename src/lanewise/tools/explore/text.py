@@ -63,22 +63,22 @@ class Printer:
         sources = {row.origin[0][:2]: row for row in kernel.source.rows if row.origin}
         last: list[tuple[str, int]] = []
         for origin, ptx, sass in _interleaved(kernel):
-            chain = [spot[:2] for spot in reversed(origin)]
-            for depth, (file, line) in enumerate(chain):
-                if chain != last and (
-                    chain[: depth + 1] != last[: depth + 1] or not chain[depth + 1 :]
-                ):
-                    place = f"{'  ' * depth}{name_of(file, build.names)}:{line}"
-                    source = sources.get((file, line))
-                    yield f"{self._paint('bold', place)}  {self._code(source) if source else ''}"
-                    yield from self._counts(kernel, source)
-            last = chain or last
-            left = f"{'    ' * bool(ptx.text[:1].isspace())}{ptx.text.strip()}" if ptx else ""
-            shown = left.removesuffix(ptx.text.strip()) + self._code(ptx) if ptx else ""
-            padding = " " * max(_PTX_WIDTH - len(left), 2) if kernel.ptx.rows else "    "
-            right = f"{self._paint('faint', sass.number)}  {self._code(sass)}" if sass else ""
-            yield shown + padding + right
+            chain = [spot[:2] for spot in reversed(origin)] or last
+            for depth in range(_first_new(chain, last), len(chain)):
+                (file, line), source = chain[depth], sources.get(chain[depth])
+                place = self._paint("bold", f"{name_of(file, build.names)}:{line}")
+                yield f"{'  ' * depth}{place}  {self._code(source) if source else ''}"
+                yield from self._counts(kernel, source)
+            last = chain
+            yield self._side_by_side(ptx, sass, _PTX_WIDTH if kernel.ptx.rows else 4)
             yield from self._counts(kernel, ptx)
+
+    def _side_by_side(self, ptx: Row | None, sass: Row | None, width: int) -> str:
+        left, right = "", f"{self._paint('faint', sass.number)}  {self._code(sass)}" if sass else ""
+        if ptx:
+            indent = "    " * bool(ptx.kind or ptx.text[:1].isspace())
+            left, width = indent + self._code(ptx), width - len(indent + ptx.text.lstrip())
+        return left + " " * max(width, 2) + right
 
     def _counts(self, kernel: Kernel, row: Row | None) -> Iterator[str]:
         if row and kernel.run and (counts := kernel.run.lines.get(row)):
@@ -122,6 +122,14 @@ class Printer:
     def _diff_line(self, sign: str, row: Row) -> str:
         colour = {"-": "red", "+": "green"}.get(sign, "")
         return self._paint(colour, f"   {sign} {row.text.strip()}")
+
+
+def _first_new(chain: list[tuple[str, int]], last: list[tuple[str, int]]) -> int:
+    """How many of a chain's lines, outermost first, need not be printed again."""
+    if chain == last:
+        return len(chain)
+    pairs = enumerate(zip_longest(chain[:-1], last))
+    return next((depth for depth, (new, old) in pairs if new != old), len(chain) - 1)
 
 
 def _interleaved(kernel: Kernel) -> Iterator[tuple[Origin, Row | None, Row | None]]:

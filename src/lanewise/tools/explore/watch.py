@@ -5,29 +5,24 @@ from __future__ import annotations
 import os
 import re
 
+from lanewise.compiler.freshness import stamp_of
+
 _HEADER = re.compile(r"\.(cuh?|h|hh|hpp|hxx|inc|inl)$")
 _NAMED_IN_A_MESSAGE = re.compile(r"^(?:In file included from )?([^:\n]+):\d+:", re.MULTILINE)
 _LOOK_ANYWAY_MS = 1000  # some file systems, such as Windows's under WSL, send no events
 
 
-def _state(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
-
-
 class Watcher:
     """Call `start_build` before each build, so that an edit made during it is not missed."""
 
-    def __init__(self) -> None:
-        self.files: set[str] = set()
+    def __init__(self, files: set[str]) -> None:
+        """Builds add to `files`."""
+        self.files = files
         self._has_failed = False
-        self._before: dict[str, tuple[int, int, int] | None] = {}
+        self._before: dict[str, object] = {}
 
     def start_build(self) -> None:
-        self._before = {path: _state(path) for path in self.files}
+        self._before = {path: stamp_of(path) for path in self.files}
 
     def note_build(self, error: str) -> None:
         """A build that fails does not say what it read, or which header it lacks."""
@@ -51,8 +46,8 @@ class Watcher:
     def _folders(self) -> set[str]:
         return set(filter(os.path.isdir, map(os.path.dirname, self.files)))
 
-    def _now(self) -> dict[str, tuple[int, int, int] | None]:
+    def _now(self) -> dict[str, object]:
         paths = set(self.files)
         for folder in self._folders() if self._has_failed else ():
             paths.update(os.path.join(folder, x) for x in os.listdir(folder) if _HEADER.search(x))
-        return {path: _state(path) for path in paths}
+        return {path: stamp_of(path) for path in paths}

@@ -14,7 +14,7 @@ function hueOf({ name }) {
 /** What to write under a field's bits, longest first. */
 function labelsOf({ name, value }) {
   const [word] = name.split(" ");
-  return [`${name} ${value}`, ...(CONTROL_FIELD.test(name) ? [`${word} ${value}`, word] : [value])];
+  return [`${name}: ${value}`, ...(CONTROL_FIELD.test(name) ? [`${word} ${value}`, word] : [value])];
 }
 
 function drawBits(row) {
