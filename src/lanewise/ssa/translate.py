@@ -26,7 +26,7 @@ class Consumer(NamedTuple):
     meaning_of: Callable[[str], Meaning | None] = meaning_of
     special_register: Callable[[str], Value | list[Value]] = special_register
     announce: Callable[[syntax.Instruction], None] = lambda _: None  # in the threads that run it
-    sees_accesses: bool = False  # so none may be hidden in a routine, but for those to textures
+    inlines_loads: bool = False  # of fragments, which the virtual device makes in routines
 
 
 VIRTUAL_DEVICE = Consumer()

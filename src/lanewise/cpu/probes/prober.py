@@ -42,7 +42,7 @@ def origin_of(value: Value) -> Origin | None:
 
 class Prober:
     def __init__(self, module: syntax.Module) -> None:
-        self.consumer = Consumer(announce=self._announce, sees_accesses=True)
+        self.consumer = Consumer(announce=self._announce, inlines_loads=True)
         self.spots: dict[Spot, int] = {Spot("", 0): 0}
         self._files = module.files
         self._library = {n for n, path in module.files.items() if _LIBRARY_FILE.search(path)}

@@ -123,7 +123,7 @@ def load_fragment(
     statement: Statement, body: Callable[..., list[Value]], *arguments: Any, gives: Group
 ) -> list[Value]:
     """Loads in a routine, where each four lanes' neighbouring words are one access."""
-    if statement.translation.consumer.sees_accesses:
+    if statement.translation.consumer.inlines_loads:
         return inline(body, *arguments)
     return call(body, *arguments, gives=gives, pace=Pace(row=4))
 

@@ -137,7 +137,7 @@ def _read_generic(fragment: _Fragment, start: Value, stride: Value) -> None:
 def _load(statement: Statement, pointer: Pointer, stride: Value | None = None) -> list[Value]:
     fragment, space = _Fragment.of(statement), space_of(statement, pointer)
     place, gives = (pointer.address, _stride(fragment, stride)), fragment.registers
-    if space == "generic" and not statement.translation.consumer.sees_accesses:
+    if space == "generic" and not statement.translation.consumer.inlines_loads:
         held = call(_read_generic, fragment, *place, gives=gives, pace=Pace(row=4))
     else:
         held = load_fragment(statement, _read, fragment, space, *place, gives=gives)

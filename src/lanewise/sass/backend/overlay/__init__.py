@@ -42,4 +42,4 @@ def _special_register(name: str) -> Value | list[Value]:
     return time >> 32 if name.endswith("_hi") else time
 
 
-BACK_END = Consumer("the back end", _meaning_of, _special_register)
+BACK_END = Consumer("the back end", _meaning_of, _special_register, inlines_loads=True)
