@@ -185,7 +185,7 @@ def _watch(command: _Command) -> None:
             watcher.note_build(error)
             if has_page:
                 command.write(html.page(builds, error, (quote(os.fsencode(script.name)), stamp)))
-                script.write_text(f'noteStamp("{stamp}");\n')
+                files.emit(str(script), f'noteStamp("{stamp}");\n'.encode())
             elif not error:
                 command.write(command.render(builds))
             if is_first:
