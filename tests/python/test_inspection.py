@@ -127,6 +127,9 @@ def test_ignored(): shift(31)
 def test_not_waited_for():
     module.shift[1, 32](*ARRAYS, 32)
 
+def test_fault(): module.shift[1, 32](None, ARRAYS[0], 32)
+def test_after_a_fault(): shift(32)
+
 def test_in_a_child():
     subprocess.run([sys.executable, "-c", "import test_suite; test_suite.shift(31)"], check=True)
 
@@ -151,8 +154,9 @@ def run_pytest(project):
 @pytest.mark.parametrize("words", [[], ["-n2"]], ids=["alone", "xdist"])
 def test_pytest_fails_just_the_tests_with_findings(run_pytest, words):
     text = run_pytest("--lanewise-check", "--strict-markers", *words, status=1).stdout
+    failing = "overrun", "again", "not_waited_for", "fault", "in_a_child"
     assert set(re.findall(r"(?m)^(\w+) test_suite.py::test_(\w+)", text)) == {
-        *(("FAILED", name) for name in ("overrun", "again", "not_waited_for", "in_a_child")),
+        *(("FAILED", name) for name in failing),
         ("ERROR", "fixture"),
     }
     assert "`const float* from` (120 bytes)" in text and "launched at test_suite.py:7" in text

@@ -57,6 +57,8 @@ class Checking:
     pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
     def _take(self, item: pytest.Item) -> Report:
+        if session := sys.modules.get("lanewise.python.session"):
+            session.settle()  # or the next test would get this one's fault
         if contexts := sys.modules.get("lanewise.device.contexts"):
             contexts.drain_all()
         found = self._follower.take()

@@ -11,7 +11,7 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable, Mapping
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -97,8 +97,9 @@ def _save(path: str, *items: object) -> None:
 def call(
     function: Callable[..., Any], values: tuple[Any, ...], folder: str, settings: Mapping[str, str]
 ) -> Outcome:
-    # A test's module, say, may not be one that can be imported by its name.
-    path, name = os.path.join(folder, "call"), getattr(function, "__module__", None) or ""
+    path = os.path.join(folder, "call")
+    # Its module may not be one that can be imported by name, as a test's often is not.
+    name = function.__module__ if isinstance(function, FunctionType) else ""
     is_copied = name in sys.modules and name.partition(".")[0] != "lanewise"
     is_copied &= name not in cloudpickle.list_registry_pickle_by_value()
     if is_copied:

@@ -156,13 +156,20 @@ def device_name() -> str:
     return name.value.decode()
 
 
-@atexit.register
-def _finish() -> None:
-    """So that the last kernels' text, and their faults, are not lost."""
+def settle() -> KernelFault | None:
+    """Waits for any work that there is, and gives a fault instead of raising it."""
     try:
         if _sessions and _sessions[0].is_alive:
             synchronize()
     except KernelFault as fault:
-        print(f"lanewise: unreported at exit: {fault}", file=sys.stderr)
+        return fault
     except DeviceError:  # this is a forked child, which has no device
         pass
+    return None
+
+
+@atexit.register
+def _finish() -> None:
+    """So that the last kernels' text, and their faults, are not lost."""
+    if fault := settle():
+        print(f"lanewise: unreported at exit: {fault}", file=sys.stderr)

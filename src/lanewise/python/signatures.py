@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.python.layouts import dtype_of
+from lanewise.tools.sources import as_written
 
 NOTE = b"// lanewise interface: "  # starts the last line of the PTX that `compile` makes
 _BUILT_IN = {
@@ -45,8 +46,7 @@ class Interface:
         function = _demangled(symbol)
         if not function or function.kind != "func":
             return symbol
-        name = str(function.name).replace("(bool)0", "false").replace("(bool)1", "true")
-        return re.sub(r"\([\w ]+\)(?=-?\d)", "", name)  # "(int)2" is 2
+        return as_written(str(function.name))
 
     def alias(self, name: str) -> str:
         """The symbol of an instantiation as the user spelt it. Any other name is unchanged."""

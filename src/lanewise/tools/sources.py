@@ -74,6 +74,12 @@ def _lines(text: str) -> list[str]:
     return re.split(r"\r\n?|\n", text.removeprefix("\ufeff").rstrip("\r\n"))
 
 
+def as_written(name: str) -> str:
+    """The demangler casts each number among a template's arguments, as in `(int)2`."""
+    name = name.replace("(bool)0", "false").replace("(bool)1", "true")
+    return re.sub(r"\([\w ]+\)(?=-?\d)", "", name)
+
+
 def short_name(symbol: str) -> str:
     """A kernel without its parameters, or a variable without the function that holds it."""
     from lanewise.compiler.symbols import demangle
@@ -83,7 +89,7 @@ def short_name(symbol: str) -> str:
             name, rest = symbol[match.end() :][: int(match[1])], match.end() + int(match[1])
             if rest <= len(symbol) and re.fullmatch(r"(_+\d+_?)?", symbol[rest:]):
                 return name
-    name, depth = demangle(symbol).replace("(anonymous namespace)::", ""), 0
+    name, depth = as_written(demangle(symbol)).replace("(anonymous namespace)::", ""), 0
     for index, letter in enumerate(name):
         depth += (letter == "<") - (letter == ">")
         if letter == "(" and not depth:

@@ -38,9 +38,7 @@ from lanewise.tools.check.state import (
     State,
     shadow,
 )
-from lanewise.tools.check.table import Problem, Sighting
-
-HEAP_OVERRUN, HEAP_FREED = 1, 2  # the details of a BAD_ADDRESS
+from lanewise.tools.check.table import HEAP_FREED, HEAP_OVERRUN, Problem, Sighting
 
 
 @native

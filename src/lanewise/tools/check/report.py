@@ -7,13 +7,21 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ctypes import sizeof
 
-from lanewise.api import statuses
 from lanewise.cpu.abi import Fault, place_of
 from lanewise.cpu.probes.records import Action, Scope, Space, Spot
-from lanewise.tools.check.accesses import HEAP_FREED, HEAP_OVERRUN
+from lanewise.tools.check import unread
 from lanewise.tools.check.findings import Finding, Memory, Party, Triple, fold
 from lanewise.tools.check.kinds import GROUPS, KINDS
-from lanewise.tools.check.table import MOST_FINDINGS, Actor, Problem, Side, Sighting, Table
+from lanewise.tools.check.table import (
+    HEAP_FREED,
+    HEAP_OVERRUN,
+    MOST_FINDINGS,
+    Actor,
+    Problem,
+    Side,
+    Sighting,
+    Table,
+)
 from lanewise.tools.recording import Entry, Recording, recordings
 from lanewise.tools.sources import HostCode, Place, short_name
 
@@ -40,14 +48,6 @@ _UNINITIALISED_HINTS = {
     Space.SHARED: "shared memory starts undefined in every block: write it, then __syncthreads()",
     Space.LOCAL: "give the array a value, as in `= {}`",
 }
-# x86-64 instructions that read %eax, and the ends of functions that hand it on.
-_USES_RESULT = re.compile(
-    rb"(?<![\x44\x48\x49\x4c\x4d])(\x89[\x00-\x07\x40-\x47\x80-\x87\xc1-\xc7]|\x85\xc0|\x83[\xc0\xc8\xe0\xe8\xf8]"
-    rb"|[\x01\x09\x39][\x00-\x07\x40-\x47\xc1-\xc7]|\x3b[\x00-\x07\x40-\x47]|\xff\xc8|\x8d[\x48\x50\x88\x90])"
-    rb"|\x48\x98|\x63[\xc0-\xf8]|^[\x3d\x05\x2d\xa9\x50]"
-)
-_RETURNS = re.compile(rb"(\x48\x83\xc4.|\x48\x81\xc4....|\x41?[\x58-\x5f]|\xc9)*\xc3", re.DOTALL)
-_LOOKAHEAD = 16
 
 
 def read_findings(
@@ -117,7 +117,8 @@ class _Reader:
                 "incomplete", message, "fix these, and check again", Party("run", Place())
             )
         yield from map(self._bad_free, self._recording.entries("bad free"))
-        yield from self._unread_errors()
+        for failure in unread.unnoticed(self._recording, self._table, self._code):
+            yield unread.explain(failure, self._caller(failure))
         if not self._table.has_fault:
             yield from self._leaks()
 
@@ -383,48 +384,3 @@ class _Reader:
         return Finding(
             "incomplete", message, "check a smaller input", Party("run", Place()), is_error=False
         )
-
-    # The host
-
-    def _unread_errors(self) -> Iterator[Finding]:
-        """The last error stays until it is read, so reading it answers for earlier ones too."""
-        failures = self._recording.entries("failure")
-        answered = {
-            entry["number"] for entry in failures if self._table.errors_read[entry["number"]]
-        }
-        freed = [entry["frames"] for entry in self._recording.entries("bad free")]
-        for entry in reversed(failures):
-            if entry["number"] in answered:
-                answered.add(entry["follows"])
-        for entry in failures:
-            if not (entry["is_launch"] or self._drops_result(entry)):
-                continue
-            if (
-                entry["number"] in answered
-                or entry["frames"] in freed
-                or entry["status"] in set(Fault)
-            ):
-                continue
-            party = self._caller(entry)
-            name, text = (
-                lookup(entry["status"]) or b"?"
-                for lookup in (statuses.runtime_name, statuses.runtime_text)
-            )
-            what = "a launch" if entry["is_launch"] else party.action
-            hint = (
-                "call cudaGetLastError() after a launch"
-                if entry["is_launch"]
-                else "test what each call returns"
-            )
-            message = (
-                f"{what} failed with {name.decode()} ({text.decode()}), and nothing read the error"
-            )
-            yield Finding("unread-error", message, hint, party)
-
-    def _drops_result(self, call: Entry) -> bool:
-        """Judged by the code after the call. In doubt, the result counts as read."""
-        for frame in call["frames"]:
-            code = self._code.bytes_at(frame, _LOOKAHEAD)
-            if not _RETURNS.match(code):
-                return bool(code) and not _USES_RESULT.search(code)
-        return False

@@ -49,10 +49,15 @@ def _slot(queue: Queue) -> int:
 
 
 @native
+def _own_clock(queue: Queue) -> int:
+    return addressof(streams.clocks) + _slot(queue) * SLOTS * 8
+
+
+@native
 def _clock_at(queue: Queue, ticket: int) -> int:
     if state.run_of(ticket).serial == ticket:
         return addressof(state.run_of(ticket).clock)
-    return addressof(streams.clocks) + _slot(queue) * SLOTS * 8
+    return _own_clock(queue)
 
 
 @native
@@ -73,12 +78,9 @@ def _queued(operation: Operation) -> None:
         guards.lift(0, NEVER)
     if operation.entry == address(transfers.transfer):
         run.actor, operation.entry, operation.seats = Actor.TRANSFER, address(copies.transfer), 1
-        _guard_side(
-            Box.from_address(launch.parameters), Box.from_address(launch.parameters).to, run
-        )
-        _guard_side(
-            Box.from_address(launch.parameters), Box.from_address(launch.parameters).source, run
-        )
+        box = Box.from_address(launch.parameters)
+        _guard_side(box, box.to, run)
+        _guard_side(box, box.source, run)
     elif operation.entry == address(copies.forget_in_order):
         run.actor = Actor.TRANSFER
     elif operation.origin and not operation.is_child:
@@ -97,10 +99,7 @@ def _guard_side(box: Box, side: Side, run: Run) -> None:
 @native
 def _place(run: Run, operation: Operation, queue: Queue) -> None:
     run.slot, run.ticket = _slot(queue), operation.ticket
-    clock, is_legacy = (
-        addressof(streams.clocks) + run.slot * SLOTS * 8,
-        queue is queue.domain.legacy,
-    )
+    clock, is_legacy = _own_clock(queue), queue is queue.domain.legacy
     _join(clock, addressof(host.clock))
     if is_legacy or queue.is_blocking:
         _join(clock, addressof(streams.blocking) if is_legacy else addressof(streams.legacy))

@@ -10,6 +10,7 @@ from lanewise.tools.check.callers import Trace
 
 MOST_FINDINGS = 4096
 MOST_FAILURES = 4096
+HEAP_OVERRUN, HEAP_FREED = 1, 2  # the details of a BAD_ADDRESS or a BAD_FREE
 
 
 class Problem(IntEnum):
