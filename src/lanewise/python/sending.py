@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from lanewise.api import drivers, table
+from lanewise.api.structures import ctype
 from lanewise.native.dialect import address, call, i64, int32, libc, native, record, stack
 
 _DATA_OFFSET = object.__basicsize__  # a NumPy array's first field is the address of its elements
@@ -16,7 +17,9 @@ _GAP = 4096  # so that arrays of one size do not compete for the same lines of a
 _STAGED_BYTES = 4096  # arrays that fit in this much go to the device in one copy
 _OUT_OF_MEMORY = 2
 _MOST_MESSAGE_BYTES = 32764
-_MOST_POINTER_BYTES, _MOST_COPY_BYTES = 8 * _MOST_MESSAGE_BYTES, 4 * _MOST_MESSAGE_BYTES
+# A message, a pointer for each of its bytes, and a Copy for each eight.
+_WORKSPACE_BYTES = (1 + 8 + 4) * (_MOST_MESSAGE_BYTES + 8)
+_CONFIG_BYTES = sizeof(ctype("CUlaunchConfig"))
 
 
 @record
@@ -69,37 +72,36 @@ def sender() -> Any:
 @native
 def send(plan: Plan, message: int, copies: int, copy_count: int, scratch: int) -> int:
     """Waits unless the count is negative. The scratch is the address of a device address."""
-    before = stack(8)
+    # All that the driver reads lies low on the stack, where the virtual one need not test it.
+    before = stack(8 + _CONFIG_BYTES + _WORKSPACE_BYTES)
     i64[before] = 0
     status = int32(call(_driver.cuCtxGetCurrent, before))
-    if i64[before] == plan.context:
-        return _run(plan, message, copies, int32(copy_count), scratch)
-    status = status or int32(call(_driver.cuCtxSetCurrent, plan.context))
-    status = status or _run(plan, message, copies, int32(copy_count), scratch)
-    if i64[before]:
+    if i64[before] != plan.context:
+        status = status or int32(call(_driver.cuCtxSetCurrent, plan.context))
+    status = status or _run(plan, before + 8, message, copies, int32(copy_count), scratch)
+    if i64[before] not in (0, plan.context):
         call(_driver.cuCtxSetCurrent, i64[before])
     return status
 
 
 @native
-def _run(plan: Plan, message: int, given: int, count: int, scratch: int) -> int:
-    values, pointers = stack(_MOST_MESSAGE_BYTES), stack(_MOST_POINTER_BYTES)
-    libc.memcpy(values, message, plan.message_bytes)
+def _run(plan: Plan, config: int, message: int, given: int, count: int, scratch: int) -> int:
+    """The workspace follows the place for the configuration."""
+    libc.memcpy(config, plan.config, _CONFIG_BYTES)
+    values = libc.memcpy(config + _CONFIG_BYTES, message, plan.message_bytes)
+    pointers = values + plan.message_bytes + 7 & -8
     for index in range(plan.count):
         i64[pointers + 8 * index] = values + i64[plan.slots + 8 * index]
     if count < 0:
-        return int32(call(_driver.cuLaunchKernelEx, plan.config, plan.function, pointers, 0))
-    copies = stack(_MOST_COPY_BYTES)
+        return int32(call(_driver.cuLaunchKernelEx, config, plan.function, pointers, 0))
+    copies = libc.memcpy(pointers + 8 * plan.count, given, count * sizeof(Copy))
     end = copies + count * sizeof(Copy)
-    libc.memcpy(copies, given, end - copies)
     for at in range(copies, end, sizeof(Copy)):
         copy = Copy.from_address(at)
         copy.start = i64[copy.start + _DATA_OFFSET]
     libc.qsort(copies, count, sizeof(Copy), address(_by_start))
     status = _copy_in(plan, copies, end, values, count and i64[scratch])
-    status = status or int32(
-        call(_driver.cuLaunchKernelEx, plan.config, plan.function, pointers, 0)
-    )
+    status = status or int32(call(_driver.cuLaunchKernelEx, config, plan.function, pointers, 0))
     for at in range(copies, end, sizeof(Copy)):
         copy = Copy.from_address(at)
         if copy.is_written and copy.size and not status:
