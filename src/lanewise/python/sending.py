@@ -17,9 +17,9 @@ _GAP = 4096  # so that arrays of one size do not compete for the same lines of a
 _STAGED_BYTES = 4096  # arrays that fit in this much go to the device in one copy
 _OUT_OF_MEMORY = 2
 _MOST_MESSAGE_BYTES = 32764
-# A message, a pointer for each of its bytes, and a Copy for each eight.
-_WORKSPACE_BYTES = (1 + 8 + 4) * (_MOST_MESSAGE_BYTES + 8)
 _CONFIG_BYTES = sizeof(ctype("CUlaunchConfig"))
+# A context, a configuration, a message, a pointer for each of its bytes and a Copy for each eight.
+_WORKSPACE_BYTES = 8 + _CONFIG_BYTES + (1 + 8 + 4) * (_MOST_MESSAGE_BYTES + 8)
 
 
 @record
@@ -73,7 +73,7 @@ def sender() -> Any:
 def send(plan: Plan, message: int, copies: int, copy_count: int, scratch: int) -> int:
     """Waits unless the count is negative. The scratch is the address of a device address."""
     # All that the driver reads lies low on the stack, where the virtual one need not test it.
-    before = stack(8 + _CONFIG_BYTES + _WORKSPACE_BYTES)
+    before = stack(_WORKSPACE_BYTES)
     i64[before] = 0
     status = int32(call(_driver.cuCtxGetCurrent, before))
     if i64[before] != plan.context:
