@@ -4,6 +4,7 @@ From the `tests` folder, with `LANEWISE_DEVICE=gpu` for a card:
 
     python -m backend.compare random 0 5000 --jobs 16   # random kernels, a third with spills
     python -m backend.compare forms --jobs 16           # each instruction, against the recording
+    python -m backend.compare units --jobs 16           # textures, copies, tensor cores: likewise
     python -m backend.compare operands --jobs 16        # each kind of operand in each place
 """
 
@@ -14,6 +15,8 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 from backend.operands import STATEMENTS, case_for
+from coop import recording as coop
+from coop.bench import Bench
 from isa import harness
 from isa.cases import OPCODES, cases
 from isa.verdict import digest, recording
@@ -25,6 +28,7 @@ from lanewise.errors import CudaError, UnsupportedError
 from lanewise.sass.backend.ptxas import compile_text
 from lanewise.sass.backend.target import Options
 
+_SHARES = 2  # of each family
 SPILLING = Options(most_registers=24)
 
 
@@ -113,20 +117,53 @@ def forms(opcode):
     return verdicts
 
 
+def unit_verdict(bench, case):
+    try:
+        found = coop.digest(bench.run(case))
+    except UnsupportedError as refusal:
+        return f"refused: {case.name}: {refusal}"
+    return "agrees" if found == coop.recording()[case.name] else f"wrong: {case.name}"
+
+
+def units(share):
+    """Every so many cases of a family of tests/coop."""
+    family, first, step = share
+    bench, verdicts = Bench(Compiling(harness.connect(drivers.address))), []
+    for case in coop.cases(family)[first::step]:
+        try:
+            verdicts.append(unit_verdict(bench, case))
+        except CudaError as error:  # the context is lost
+            print(f"{error!r}: {case.name}", flush=True)
+            return [*verdicts, "failed"]
+        if verdicts[-1] != "agrees":
+            print(verdicts[-1], flush=True)
+    return verdicts
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["random", "forms", "operands"])
-    parser.add_argument("which", nargs="*", help="the first seed and the end, or opcodes")
+    parser.add_argument("what", choices=["random", "forms", "units", "operands"])
+    parser.add_argument("which", nargs="*", help="the first seed and the end, opcodes, or families")
+    parser.add_argument("--every", type=int, default=1, help="of units, run one case in so many")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     if options.what == "forms":
         work, shares = forms, options.which or list(OPCODES)
+    elif options.what == "units":
+        families = options.which or [name for name in coop.FAMILIES if "bad" not in name]
+        work, step = units, _SHARES * options.every
+        shares = [
+            (name, first * options.every, step) for name in families for first in range(_SHARES)
+        ]
     else:
         names = range(*map(int, options.which)) if options.what == "random" else STATEMENTS
         work, shares = kernels, [names[job :: options.jobs] for job in range(options.jobs)]
-    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+    start = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(
+        options.jobs, start, max_tasks_per_child=1 if work is units else None
+    ) as pool:
         verdicts = [verdict for share in pool.map(work, shares) for verdict in share]
     agreeing = sum(verdict.startswith("agrees") for verdict in verdicts)
     spilling = verdicts.count("agrees, with spills")

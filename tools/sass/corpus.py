@@ -22,6 +22,8 @@ TARGETS = ["sm_90a", "sm_80", "sm_86", "sm_89", "sm_75"]
 VARIED = ["calls", "control_flow", "address_spaces", "warp_collectives", "symbols", "atomics"]
 VARIED += ["math_library", "cooperative_groups", "tensor_cores"]
 FORMS_AN_OPCODE, STATEMENTS_A_KERNEL = 60, 4
+RECORDED = ["warpgroup_products", "bulk_copies", "tensor_copies", "point_samples"]
+CASES_A_FAMILY = 120
 _CONTROL = {"bra", "brx", "call", "ret", "exit"}
 
 
@@ -128,12 +130,31 @@ def build_generated(folder: Path, target: str) -> None:
             statements = kept if len(kept) < len(statements) else statements[1::2]
 
 
+def build_recorded(folder: Path) -> None:
+    """The cases of tests/coop, which reach what only the H100 has. Each `wgmma` is done twice."""
+    sys.path.insert(0, str(ROOT / "tests"))
+    from coop.bench import module_text
+    from coop.recording import cases
+
+    for family in RECORDED:
+        if (cubin := folder / "sm_90a" / f"recorded-{family}.cubin").exists():
+            continue
+        texts = list(dict.fromkeys(map(module_text, cases(family))))
+        texts = random.Random(family).sample(texts, min(len(texts), CASES_A_FAMILY))
+        head, entry, _ = texts[0].partition(".visible .entry run")
+        kernels = (f"{entry}{at}{text.partition(entry)[2]}" for at, text in enumerate(texts))
+        text = re.sub(r"wgmma\.mma_async[^;]*;", r"\g<0>\g<0>", head + "".join(kernels))
+        assemble(text, "sm_90a", cubin)
+
+
 def main(folder: str, *targets: str) -> None:
     for target in targets or TARGETS:
         for name in ("ptx", target):
             Path(folder, name).mkdir(parents=True, exist_ok=True)
         build_programs(Path(folder), target)
         build_generated(Path(folder), target)
+        if target == "sm_90a":
+            build_recorded(Path(folder))
 
 
 if __name__ == "__main__":

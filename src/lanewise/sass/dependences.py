@@ -153,9 +153,9 @@ class _Search:
 
     def shadowed(self, start: int) -> None:
         kind = self.nodes[start].kind
-        for user, path, _ in self._near((start,), kind.shadow):
-            if timing.is_ordered_by(kind.name, self.nodes[user].kind.name):
-                self.found.append(Shortfall(user, path, kind.shadow, "its effect"))
+        for user, path, elapsed in self._near((start,), kind.shadow):
+            if elapsed < (needed := timing.shadow_on(kind.name, self.nodes[user].kind.name)):
+                self.found.append(Shortfall(user, path, needed, "its effect"))
 
     def early_users(self, start: int) -> None:
         nodes, stalls, touched, onward = self.nodes, self.stalls, self.touched, self.onward

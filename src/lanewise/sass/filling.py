@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lanewise.sass import timing
 from lanewise.sass.dependences import Node, cycles, shortfalls
-from lanewise.sass.scoreboards import WARPGROUP_BOARD, Traffic, Transfer
+from lanewise.sass.scoreboards import Traffic, Transfer
 from lanewise.sass.words import LONGEST_STALL, LONGEST_UNYIELDING_STALL, SCOREBOARDS, Control
 
 _YIELD_FROM = 3  # a warp that stalls this long lets others run
@@ -22,7 +22,7 @@ def fill(
     controls = [control or _LEAST for control in given]
     _assign_scoreboards(nodes, controls, traffic)
     _await_effects(nodes, given, controls)
-    _add_waits(controls, traffic)
+    _add_waits(nodes, controls, traffic)
     stalls, too_short = _stalls(nodes, controls, successors)
     for index, (stall, control) in enumerate(zip(stalls, controls, strict=True)):
         if stall > 1:
@@ -103,15 +103,24 @@ def _await_effects(nodes: list[Node], given: list[Control | None], controls: lis
             controls[index + 1] = _waiting(controls[index + 1], board)
 
 
-def _add_waits(controls: list[Control], traffic: Traffic) -> None:
+def _arrives(node: Node) -> bool:
+    """It tells the other warps that the next product's registers are ready, so they must be."""
+    return node.instruction[:2] == ("WARPGROUP", ".ARRIVE")
+
+
+def _add_waits(nodes: list[Node], controls: list[Control], traffic: Traffic) -> None:
     unguarded: set[Transfer] = set()
 
     def wait(user: int, transfer: Transfer, boards: int, registers: int) -> None:
+        if nodes[transfer.source].kind.unit is timing.WARPGROUP:  # no scoreboard would help
+            return
         own = controls[transfer.source]
         board = own.write if transfer.is_write or own.read is None else own.read
         if board is not None:
             controls[user] = _waiting(controls[user], board)
-        elif boards != WARPGROUP_BOARD:
+            if _arrives(nodes[user - 1]):
+                controls[user - 1] = _waiting(controls[user - 1], board)
+        else:
             unguarded.add(transfer)
 
     while True:
@@ -128,13 +137,16 @@ def _stalls(
 ) -> tuple[list[int], set[int]]:
     """Cycles are added as late as possible, where they can also serve later instructions."""
     for index, node in enumerate(nodes):
-        if (least := node.kind.least_stall) > 1 and cycles(controls[index]) < least:
+        least = node.kind.shadow if node.kind.shadow and _arrives(node) else node.kind.least_stall
+        if least > 1 and cycles(controls[index]) < least:
             controls[index] = controls[index]._replace(stall=least % timing.DRAIN)
     stalls, too_short = list(map(cycles, controls)), set()
     found = sorted(shortfalls(nodes, controls, successors), key=lambda each: each.path[-1])
     for _, path, needed, _, _ in found:
         missing = needed - sum(map(stalls.__getitem__, path))
         for index in reversed(path) if missing > 0 else ():
+            if index != path[0] and _arrives(nodes[index]):
+                continue
             if (added := min(missing, LONGEST_STALL - stalls[index])) > 0:
                 stalls[index] += added
                 missing -= added

@@ -92,6 +92,8 @@ _OPCODES = {
         "LDGMC": "Load from every device's copy, and combine the values.",
         "UBLKCP": "Start a large copy.",
         "UBLKRED": "Start combining a range of memory into another.",
+        "STAS": "Store to another block's shared memory, and signal an mbarrier.",
+        "UTMACMDFLUSH": "Close a group of large copies.",
         "UTMALDG": "Start copying a box of a tensor to shared memory.",
         "UTMASTG": "Start copying a box from shared memory into a tensor.",
         "UTMAREDG": "Start combining a box into a tensor.",

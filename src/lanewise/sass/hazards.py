@@ -12,7 +12,7 @@ from lanewise.sass.code import Statement
 from lanewise.sass.dependences import Node, cycles, nodes_of, shortfalls
 from lanewise.sass.forms import Choice, Form
 from lanewise.sass.registers import Group, highest_register, register_name
-from lanewise.sass.scoreboards import WARPGROUP_BOARD, Traffic, Transfer
+from lanewise.sass.scoreboards import Traffic, Transfer
 from lanewise.sass.syntax import BLANK
 from lanewise.sass.words import LONGEST_UNYIELDING_STALL, REUSE, SCOREBOARDS, Control
 
@@ -101,8 +101,8 @@ def _missing_waits(
             message = f"{register_name(register)} is used before `{opcode}` has written it"
         else:
             message = f"{register_name(register)} is overwritten before `{opcode}` has read it"
-        if boards == WARPGROUP_BOARD:
-            hint = "put `WARPGROUP.DEPBAR` before it"
+        if nodes[transfer.source].kind.unit is timing.WARPGROUP:
+            hint = "close its group with `gsb0`, and put `WARPGROUP.DEPBAR` before this"
         elif boards:
             hint = f"add `wait={min(b for b in range(SCOREBOARDS) if boards >> b & 1)}`"
         else:
@@ -155,7 +155,7 @@ def _bad_group(group: Group, end: int, declared: int, needed: int) -> tuple[str,
         return f"R{max(first, end)} is beyond the {declared} registers declared", hint
     if file == "UR" and first + count > BLANK[file]:
         return "this group runs past UR62", "start it at a lower register"
-    if count > 1 and first % (step := 4 if count > 3 else 2):
+    if first % (step := 4 if count > 3 else 2 if count > 1 else 1):
         return (
             f"a group of registers cannot start at {file}{first}",
             f"start it at a multiple of {step}",

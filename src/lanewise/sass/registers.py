@@ -218,7 +218,7 @@ def _listed_widths(instruction: Instruction, data: list[int]) -> list[int]:
         columns = int(re.findall(r"64x(\d+)", instruction.modifiers)[0])
         sums = columns // (4 if has("F16") else 2)
         return [sums, 1, sums] if instruction.operands[1].kind != "R" else [sums, 4, 1, sums]
-    return _fragment_widths(instruction) if opcode in _MATRIX_PRODUCTS else []
+    return fragment_widths(instruction) if opcode in _MATRIX_PRODUCTS else []
 
 
 def _texture_source_widths(instruction: Instruction) -> list[int]:
@@ -234,7 +234,7 @@ def _texture_source_widths(instruction: Instruction) -> list[int]:
     return [2 if kind == "UR" else widths[at] for at, kind in enumerate(sources)]
 
 
-def _fragment_widths(instruction: Instruction) -> list[int]:
+def fragment_widths(instruction: Instruction) -> list[int]:
     """D, A, B and C of a warp's matrix product, each spread over 32 lanes of 32 bits."""
     opcode, words = instruction.opcode, instruction.modifiers.split(".")
     rows, depth = map(int, re.findall(r"\.(16|8)x?8x?(\d+)", instruction.modifiers)[0])

@@ -18,7 +18,7 @@ from lanewise.sass.dependences import Node, excludes, guard_mask
 from lanewise.sass.registers import PREDICATES, members
 from lanewise.sass.words import SCOREBOARDS, Control
 
-WARPGROUP_BOARD = 1 << SCOREBOARDS  # stands for gsb0, which WARPGROUP.DEPBAR waits for
+_WARPGROUP_BOARD = 1 << SCOREBOARDS  # stands for gsb0, which WARPGROUP.DEPBAR waits for
 _BOARDS = range(SCOREBOARDS + 1)
 _BOARDS_IN = [
     [board for board in _BOARDS if mask >> board & 1] for mask in range(1 << len(_BOARDS))
@@ -43,16 +43,14 @@ Collision = Callable[[int, Transfer, int, int], None]
 
 def _counted_wait(node: Node) -> tuple[int, int] | None:
     """Of `DEPBAR.LE`: the board, and how many may still hold it."""
-    if node.instruction.opcode != "DEPBAR" or not node.instruction.has("LE"):
+    if not node.instruction.has("LE"):
         return None
     board, allowed = node.instruction.operands[:2]
-    return int(board.values[0]), int(allowed.values[0])
+    return int(board.values[0]) if board.values else SCOREBOARDS, int(allowed.values[0])
 
 
 def _named_boards(node: Node) -> int:
     """What a `DEPBAR` waits for in full."""
-    if node.instruction.opcode == "WARPGROUP":
-        return WARPGROUP_BOARD * node.instruction.has("DEPBAR")
     names = "".join(operand.suffix for operand in node.instruction.operands)
     return sum(1 << int(digit) for digit in set(names) if digit.isdigit())
 
@@ -151,7 +149,7 @@ class Traffic:
         node, state = self._nodes[index], self._state
         if node.instruction.has("ABS"):  # the code that it goes to may read any register
             self._meet(index, state[_WRITTEN])
-        elif node.instruction.opcode in ("DEPBAR", "WARPGROUP"):
+        elif node.instruction.opcode == "DEPBAR":
             self._wait(_named_boards(node))
         if counted := _counted_wait(node):
             board, allowed = counted
@@ -201,8 +199,9 @@ class Traffic:
         node, control, state = self._nodes[index], self._controls[index], self._state
         unit, late, number = node.kind.unit, node.reads & node.kind.late, self._numbers[index]
         on_write = 0 if control.write is None else 1 << control.write
-        on_write = WARPGROUP_BOARD if unit is timing.WARPGROUP else on_write
-        on_read = on_write | control.held
+        on_read = control.held
+        if unit is timing.WARPGROUP:  # it is awaited only once its group has been closed
+            on_read = on_write = _WARPGROUP_BOARD * (node.instruction.operands[-1].suffix == "gsb0")
         read, write = bool(late) << number, bool(node.writes) << number + 1
         new = read | write
         if self._arrived & new:  # from a loop's last turn

@@ -82,8 +82,8 @@ def parse_instruction(text: str) -> Instruction:
 @lru_cache(1 << 14)
 def parse_operand(text: str) -> Operand:
     if access := _WITH_OFFSET.fullmatch(text):  # many differ in nothing else
-        kind, values, prefix, suffix = parse_operand(access[1] + "0x0]")
-        return Operand(kind, (*values[:-1], int(access[2], 16)), prefix, suffix)
+        at_zero = parse_operand(access[1] + "0x0]")
+        return Operand(at_zero.kind, (*at_zero.values[:-1], int(access[2], 16)))
     text = _NEEDLESS_SPACE.sub("", " ".join(text.split()))
     if _FLOAT.fullmatch(text):
         return Operand("F", (floats.parse(text),))

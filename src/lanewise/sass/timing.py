@@ -74,7 +74,7 @@ _OPCODES = {
     TEXTURE: "TEX TLD TLD4 TMML TXD TXQ",
     REDUCTION: "REDUX",
     SYSTEM: "BAR BMOV CGAERRBAR ERRBAR FENCE MEMBAR S2R UBLKCP UBLKRED UCGABAR_ARV UCGABAR_WAIT "
-    "UTMACCTL UTMALDG UTMAPF UTMAREDG UTMASTG",
+    "UTMACCTL UTMACMDFLUSH UTMALDG UTMAPF UTMAREDG UTMASTG",
     FP64_TENSOR: "DMMA",
     WARPGROUP: " ".join(GROUP_PRODUCTS),
 }
@@ -119,7 +119,8 @@ _LEAST_STALLS = {
     **{"BRXU": 2, "DEPBAR": 4, "MEMBAR": 6, "CGAERRBAR": 6, "ERRBAR": DRAIN},
 }
 # These take effect late. Each has the cycles that must pass before the instructions that it orders.
-_SHADOWS = {"BAR": 6, "CCTL": 4, "WARPGROUP": 6}
+_SHADOWS = {"BAR": 6, "CCTL": 4, "WARPGROUP": 6, **dict.fromkeys(GROUP_PRODUCTS, 5)}
+_AFTER_PRODUCT = {".DEPBAR.LE": 3, ".ARRIVE": 5}  # to a WARPGROUP. To another product it is 4
 # From one write of a register to the next, where a quicker unit could otherwise land first.
 _OVERWRITE_LATENCIES = {
     (UNIFORM, UNIFORM_MOVE): 7,
@@ -141,6 +142,8 @@ def unit_of(instruction: Instruction) -> Unit:
 
 
 def least_stall(instruction: Instruction) -> int:
+    if instruction.opcode == "WARPGROUP" and instruction.has("DEPBAR"):
+        return 2
     return _LEAST_STALLS.get(instruction.opcode, 1)
 
 
@@ -148,12 +151,20 @@ def shadow(instruction: Instruction) -> int:
     return _SHADOWS.get(instruction.opcode, 0)
 
 
-def is_ordered_by(first: Instruction, second: Instruction) -> bool:
-    """Whether the second must stay out of the first's shadow."""
+def shadow_on(first: Instruction, second: Instruction) -> int:
+    """How much of the first's shadow the second must stay out of."""
     unit = unit_of(second)
+    if first.opcode in GROUP_PRODUCTS:
+        return _AFTER_PRODUCT.get(second.modifiers, 4) * (
+            unit is WARPGROUP or second.opcode == "WARPGROUP"
+        )
     if first.opcode == "BAR":
-        return unit.is_variable or (unit == BRANCH and second.opcode != "NOP")
-    return unit == WARPGROUP if first.opcode == "WARPGROUP" else unit in (MEMORY, SHARED)
+        is_ordered = unit.is_variable or (unit is BRANCH and second.opcode != "NOP")
+    elif first.opcode == "CCTL":
+        is_ordered = unit in (MEMORY, SHARED) and second.opcode != "SYNCS"
+    else:
+        is_ordered = unit is WARPGROUP
+    return shadow(first) * is_ordered
 
 
 def longest_latency(unit: Unit) -> int:

@@ -5,8 +5,10 @@ Importing this loads no compiler. Enumerations are numbered as in the driver API
 
 from __future__ import annotations
 
-from ctypes import Structure, c_int16, c_int32, c_uint8, c_uint16, c_uint32, c_uint64
+from collections.abc import Sequence
+from ctypes import Structure, c_int32, c_uint8, c_uint32, c_uint64
 from enum import IntEnum
+from typing import NamedTuple
 
 MOST_LEVELS = 18
 MOST_RANK = 5
@@ -76,22 +78,41 @@ class Texture(Structure):
     )
 
 
-class TensorMap(Structure):
-    """The 128 opaque bytes of a CUtensorMap. Dimensions beyond the rank have size 1."""
+class Field(NamedTuple):
+    """Bits of a tensor map."""
 
-    _fields_ = (
-        ("data", c_uint64),  # a device address
-        ("strides", c_uint64 * (MOST_RANK - 1)),  # in bytes, of dimensions 1 and up
-        ("last_indices", c_uint32 * MOST_RANK),  # each size less one, since a size may be 2**32
-        ("box", c_uint16 * MOST_RANK),  # for im2col: channels a pixel, then pixels a column
-        ("lower_corner", c_int16 * 3),  # for im2col
-        ("upper_corner", c_int16 * 3),
-        ("element_strides", c_uint8 * MOST_RANK),
-        ("rank", c_uint8),
-        ("element_type", c_uint8),  # a CUtensorMapDataType
-        ("element_bytes", c_uint8),
-        ("interleave", c_uint8),  # 0 none, 1 16 bytes, 2 32 bytes
-        ("swizzle", c_uint8),  # 0 none, 1 32 bytes, 2 64 bytes, 3 128 bytes
-        ("fills_with_nan", c_uint8),
-        ("is_im2col", c_uint8),
-    )
+    starts: Sequence[int]  # one for each axis
+    bits: int
+    bias: int = 0  # added to what is stored
+    is_signed: bool = False
+
+
+# The 128 bytes of a CUtensorMap. What `tensormap.replace` can change lies where the card has it,
+# so machine code does the same on either device.
+TENSOR_MAP_BYTES = 128
+TENSOR_MAP = {
+    "data": Field([0], 64),  # a device address
+    "rank": Field([68], 3, 1),
+    "element_type": Field([71], 4),  # its place in STORED_ELEMENTS
+    "interleave": Field([75], 2),  # 0 none, 1 16 bytes, 2 32 bytes
+    "swizzle": Field([77], 2),  # 0 none, 1 32 bytes, 2 64 bytes, 3 128 bytes
+    "fills_with_nan": Field([79], 1),
+    "rounds": Field([80], 1),  # to tf32
+    "strides": Field(range(96, 224, 32), 32),  # of dimensions 1 and up, in units of 16 bytes
+    "stride_tops": Field(range(224, 240, 4), 4),  # the bits above those
+    "last_indices": Field(range(256, 416, 32), 32),  # each size less one: a size may be 2**32
+    "element_strides": Field(range(416, 431, 3), 3, 1),
+    "box": Field(range(440, 480, 8), 8, 1),  # for im2col, the channels of a pixel
+    # The rest is the virtual device's own.
+    "is_encoded": Field([512], 1),
+    "is_im2col": Field([513], 1),
+    "pixels": Field([528], 16),  # in a column
+    "lower_corner": Field(range(544, 592, 16), 16, is_signed=True),
+    "upper_corner": Field(range(592, 640, 16), 16, is_signed=True),
+}
+STORED_ELEMENTS = ("u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f32.ftz", "f64", "bf16")
+
+
+def element_fields(name: str) -> dict[str, int]:
+    """How a tensor map holds this type."""
+    return {"element_type": STORED_ELEMENTS.index(name.removeprefix("t")), "rounds": name[0] == "t"}

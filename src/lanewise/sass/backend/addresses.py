@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lanewise.sass.backend.native import SHARED_BASE
+from lanewise.sass.backend.native import SHARED_BASE, is_staged, source_letters
 from lanewise.sass.backend.predicate import unguarded
 from lanewise.ssa.build import load_vector, resize
 from lanewise.ssa.builder import expand
@@ -11,9 +11,10 @@ from lanewise.ssa.operations import OPERATIONS, are_disjoint, derive_bounds
 
 NARROW_SPACES = ("shared", "local", "const", "param")  # whose addresses have 32 bits
 _ACCESSES = ("load", "store", "atomic")
+_LETTERS = {"s": "shared", "a": "global"}
 _DEEPEST = 6
 _BASE_UNIT = 1 << 1024  # in an offset, stands for SHARED_BASE: no sum of constants is as large
-_LARGEST_OFFSET = 1 << 23
+LARGEST_OFFSET = 1 << 23
 _WIDEST_BYTES = 16
 
 
@@ -48,28 +49,36 @@ def _split(value: Value, bits: int, depth: int = _DEEPEST) -> tuple[Value, int]:
     return resize(value, bits), 0
 
 
+def _addresses(value: Value) -> list[tuple[int, str]]:
+    """Which arguments are addresses, and in what spaces."""
+    op, attr = unguarded(value)
+    if op in ("machine_effect", "exchange") and not is_staged(attr):
+        letters = enumerate(source_letters(attr), op == "exchange")
+        return [(at, _LETTERS[letter]) for at, letter in letters if letter in _LETTERS]
+    return [(0, attr.space)] if op in _ACCESSES else []
+
+
 def separate_offsets(function: Function) -> None:
     def lower(value: Value) -> None:
-        op, access = unguarded(value)
-        if op in _ACCESSES:
-            bits = 32 if access.space in NARROW_SPACES else 64
-            base, offset = _split(value.args[0], bits)
+        for at, space in () if OPERATIONS[value.op].pure else _addresses(value):
+            bits = 32 if space in NARROW_SPACES else 64
+            base, offset = _split(value.args[at], bits)
             bases, offset = divmod(offset, _BASE_UNIT)
-            fits = abs(signed(offset % (1 << bits), bits)) < _LARGEST_OFFSET and bases <= 1
+            fits = abs(signed(offset % (1 << bits), bits)) < LARGEST_OFFSET and bases <= 1
             base = base + SHARED_BASE if bases else base
-            value.args[0] = base + offset if fits else resize(value.args[0], bits)
+            value.args[at] = base + offset if fits else resize(value.args[at], bits)
 
     expand(function, lower)
 
 
-def base_and_offset(address: Value) -> tuple[Value, int]:
+def base_and_offset(address: Value, reach: int = LARGEST_OFFSET) -> tuple[Value, int]:
     if address.op == "const":
         base, offset = constant(0, address.bits), signed(address.attr, address.bits)
     elif address.op == "add" and address.args[1].op == "const":
         base, offset = address.args[0], signed(address.args[1].attr, address.bits)
     else:
         return address, 0
-    return (base, offset) if abs(offset) < _LARGEST_OFFSET else (address, 0)
+    return (base, offset) if abs(offset) < reach else (address, 0)
 
 
 def without_shared_base(base: Value) -> Value | None:

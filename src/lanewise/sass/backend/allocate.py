@@ -11,11 +11,12 @@ from functools import cache
 from operator import itemgetter
 
 from lanewise.sass.backend.intervals import COPY_IN, READ, Intervals, Span
-from lanewise.sass.backend.machine import COPY, Code, Op, Reg, Vector, copy
+from lanewise.sass.backend.machine import COPY, Code, Op, Reg, Vector, copy, flat
 from lanewise.sass.backend.spill import choose_victims, spill
 from lanewise.sass.backend.target import HIDDEN_REGISTERS, Refusal
 
-_PREDICATES, _WIDEST_ALIGNMENT = 7, 8
+_PREDICATES = 7
+_WIDEST_OPERAND, _SUMS_ALIGNMENT = 16, 8
 _TO_OCCUPIED = b"\1"
 _START = itemgetter(0)
 
@@ -29,7 +30,8 @@ class _Bundle:
 
 @cache
 def _alignment(count: int) -> int:
-    return min(1 << (count - 1).bit_length(), _WIDEST_ALIGNMENT)
+    """Only the sums of a `wgmma` are wider than DMMA's widest operand."""
+    return _SUMS_ALIGNMENT if count > _WIDEST_OPERAND else 1 << (count - 1).bit_length()
 
 
 def _agree(few: list[Span], many: list[Span]) -> bool:
@@ -107,8 +109,10 @@ class _Attempt:
         for _, position, op in sorted(
             copies + others * (self.file == "R"), key=_START, reverse=True
         ):
-            if (op.text == COPY or op.merges) and op.defs[0][0].file == self.file:
-                self.join(op.defs[0][0], op.uses[-2 if op.merges else 0][0])
+            if op.text == COPY:
+                self.join(op.defs[0][0], op.uses[0][0])
+            for pair in op.merged() if op.merges else ():
+                self.join(*pair)
             for index, vector in enumerate(op.uses):
                 if len(vector) > 1 and not self._is_in_order(vector):
                     self._gather(op, index, position)
@@ -127,6 +131,13 @@ class _Attempt:
         ordered = sorted(
             bundles, key=lambda b: (-len(b.lanes), min(map(_START, map(_START, b.lanes))))
         )
+        lowest = {
+            self.places[reg][0]: op.lowest
+            for _, _, op in self.intervals.ops
+            if op.lowest
+            for reg in flat(op.defs + op.uses)
+            if reg in self.places and self.file == "R"
+        }
         size = self.intervals.size
         occupied = bytearray(size * count)  # a row of positions for each register
         for number in reserved:
@@ -136,7 +147,11 @@ class _Attempt:
             spans = [
                 (size * i + start, size * i + end) for i, lane in lanes for start, end, _ in lane
             ]
-            first, step, column = -1, _alignment(width), occupied[spans[0][0] :: size]
+            first, step, column = (
+                lowest.get(bundle, 0) - 1,
+                _alignment(width),
+                occupied[spans[0][0] :: size],
+            )
             while 0 <= (first := column.find(0, first + 1)) <= count - width:
                 if first % step:
                     continue

@@ -19,13 +19,17 @@ _SPELLINGS = {
     r"\bI2FP\.F32(?:\.S32)?": "I2F",
     r"(?<=F2FP)(\S*?)(?:\.F16)?\.F32": r"\1",
     r"desc\[UR\d+\]": "",
+    r"DMMA\.8x8x4": "DMMA.884",
     r"^CGAERRBAR": "NOP",
 }
 _DOUBLES = ("DADD", "DMUL", "DFMA", "DSETP")  # take a scoreboard where the unit is shared
+_PRODUCTS = ("HMMA", "IMMA", "BMMA")
 _BOARD = 5
 _STALLS = {
     **dict.fromkeys(("HADD2", "HMUL2", "HFMA2", "HMNMX2", "F2FP", "IDP"), 7),
-    **dict.fromkeys(("ULDC", "UMOV", "CS2R", "LEPC", "P2R", "R2P", "CCTL", "HMMA"), LONGEST_STALL),
+    **dict.fromkeys(
+        ("ULDC", "UMOV", "CS2R", "LEPC", "P2R", "R2P", "CCTL", *_PRODUCTS), LONGEST_STALL
+    ),
 }
 _WIDE_STALL = 6
 _PAUSE = Line(Instruction("NOP"), Control(LONGEST_STALL))
@@ -53,5 +57,5 @@ def with_caution(items: list[Item]) -> list[Item]:
             result += [Line(instruction, Control(2, write=_BOARD)), waiting]
         else:
             result.append(Line(instruction, Control(stall) if stall else item.control))
-            result += [_PAUSE] * 2 * (opcode == "HMMA")
+            result += [_PAUSE] * 2 * (opcode in _PRODUCTS)
     return result

@@ -129,8 +129,6 @@ class Binding:
 
         def lower(value: Value) -> None:
             if value in tagged and is_remote:
-                if getattr(value.attr, "name", "") == "mbarrier":
-                    raise Refusal(value.site)
                 value.args[0] = self._convert("shared", value.args[0], to_generic=True)
             if value in tagged:
                 value.attr = value.attr._replace(space="generic" if is_remote else "shared")

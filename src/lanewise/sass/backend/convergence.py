@@ -12,7 +12,13 @@ from typing import Any, NamedTuple
 from lanewise.sass.backend.native import WHOLE_WARP, opcode_of
 from lanewise.sass.backend.predicate import unguarded
 from lanewise.ssa.build import TRUE
-from lanewise.ssa.graph import Dominators, immediate_dominators, reverse_postorder, sort_blocks
+from lanewise.ssa.graph import (
+    Dominators,
+    immediate_dominators,
+    reverse_postorder,
+    sort_blocks,
+    uses,
+)
 from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.loops import Forest, gather_edges, normalise_loops
 from lanewise.ssa.operations import OPERATIONS
@@ -80,13 +86,23 @@ def _is_timed(value: Value) -> bool:
     return not OPERATIONS[value.op].pure
 
 
+def _is_broadcast(value: Value) -> bool:
+    """Whether a whole warp gets one result, whatever its lanes gave."""
+    if value.op != "exchange" or value.args[0] is not WHOLE_WARP:
+        return False
+    if value.attr.startswith("SHFL.IDX"):
+        lane, *clamp = value.args[2:]
+        return lane.op == "const" and all(limit.known == 31 for limit in clamp)
+    return opcode_of(value.attr) in ("VOTE", "REDUX")
+
+
 def _is_source_of_difference(value: Value) -> bool:
     op, attr = unguarded(value)
     if op == "machine":
         return bool(attr.startswith("S2R") and not attr.endswith(_SAME_IN_A_BLOCK))
     if op == "load":
         return bool(attr.space in ("local", "generic") or attr.volatile)
-    return op != "phi" and _is_timed(value)
+    return op != "phi" and _is_timed(value) and not _is_broadcast(value)
 
 
 class _Divergence:
@@ -100,7 +116,7 @@ class _Divergence:
         self._branches: dict[Value, list[Block]] = {}
         self._split: set[Block] = set()
         for value in function.values():
-            for arg in value.args:
+            for arg in () if _is_broadcast(value) else value.args:
                 self._users.setdefault(arg, []).append(value)
         for block in function.blocks:
             if block.condition is not None:
@@ -192,14 +208,16 @@ def _mark_regions(function: Function, flow: _Flow, branches: list[Block], first:
 
 def _polls(value: Value) -> bool:
     op, attr = unguarded(value)
+    if op == "machine_effect":
+        return bool(attr.startswith("SYNCS.PHASECHK"))
     return bool((op == "atomic" and value.bits) or (op == "load" and attr.volatile))
 
 
 def _yield_in_waits(function: Function) -> None:
     """A lane that waits for another of its warp must let it run."""
-    used = {arg for value in function.values() for arg in value.args}
-    for loop in Forest(function).loops:
-        if any(_polls(v) and (v in used) for block in loop.blocks for v in block.body):
+    polls = {value.block for block in function.blocks for value in uses(block) if _polls(value)}
+    for loop in Forest(function).loops if polls else ():
+        if polls & loop.members:
             _insert(loop.header, 0, "YIELD")
 
 

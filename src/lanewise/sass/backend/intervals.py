@@ -83,8 +83,9 @@ class Intervals:
                     else:  # what a carrier gets for the next turn is not the phi of this one
                         value = Reg() if reg in self._carriers else reg
                     spans[reg].append((written, ends.pop(reg, written + 1), value))
-                    if op.merges:
-                        spans[reg].append((position, written, self.value(op.uses[-2][0])))
+            if op.merges:
+                for reg, old in op.merged():
+                    spans[reg].append((position, written, self.value(old)))
             for vector in op.uses:
                 for reg in vector:
                     if reg not in ends:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from lanewise.sass.backend.machine import (
+    AGAIN,
     COLLECTIVE,
     COPY,
     IDENTITY,
@@ -108,7 +109,12 @@ class _Writer:
         lines = _spelled(op.text, [vector[0] for vector in op.defs + op.uses])
         if op.guard:
             lines = [_guard(op) + line for line in lines]
-        return _move(op.defs[0][0], op.uses[-2][0]) + lines if op.merges else lines
+        if AGAIN in op.text:
+            label = self.label()
+            lines = [line.replace(AGAIN, label) for line in lines]
+        return (
+            [line for pair in op.merged() for line in _move(*pair)] + lines if op.merges else lines
+        )
 
     def _collective(self, op: Op) -> list[str]:
         *sources, (mask,) = op.uses

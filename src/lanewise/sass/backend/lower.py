@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lanewise.sass.backend import routines
-from lanewise.sass.backend.native import WHOLE_WARP, exchange, machine
+from lanewise.sass.backend.native import exchange, machine
 from lanewise.sass.backend.overlay import conversions
 from lanewise.sass.backend.overlay.memory import SYSTEM_SCOPE
 from lanewise.sass.backend.overlay.warp import SHUFFLE
@@ -63,16 +63,13 @@ def _replay(function: Function, arguments: list[Value]) -> list[Value]:
     *steps, end = function.blocks[0].body
     for step in steps:
         args = [known.get(arg, arg) for arg in step.args]
-        if step.op == "shuffle":
-            known[step] = exchange(SHUFFLE, step.bits, WHOLE_WARP, *args)
-        else:
-            known[step] = emit(step.op, step.bits, *args, attr=step.attr)
+        known[step] = emit(step.op, step.bits, *args, attr=step.attr)
     return [known.get(arg, arg) for arg in end.args]
 
 
-def _atomic(value: Value) -> Value | None:
+def _atomic(value: Value, address: Value, *operands: Value) -> Value | None:
     """What the card lacks is a loop of compare-and-swap on the word that holds the element."""
-    kind, (address, *operands) = value.attr, value.args
+    kind = value.attr
     if atomic_modifiers(kind, value.bits):
         return None
     if kind.space == "local":
@@ -96,11 +93,8 @@ def _atomic(value: Value) -> Value | None:
     return resize(seen.value >> shift, value.bits)
 
 
-def expand_compounds(function: Function) -> None:
-    """Inlines the updates of atomics that the card lacks."""
-    if any(value.op == "atomic" for value in function.values()):
-        expand(function, lambda value: _atomic(value) if value.op == "atomic" else None)
-        sort_blocks(function)
+def expand_atomics(function: Function) -> None:
+    _apply(function, {"atomic": _atomic})
 
 
 def _divide(value: Value, a: Value, b: Value) -> Value:

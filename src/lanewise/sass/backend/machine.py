@@ -54,11 +54,23 @@ NOWHERE = Extent("")
 class Op:
     """`text` has a `{}` for each of `defs`, then for each of `uses` that it shows.
 
-    The last use is the guard, if there is one. If `merges`, the use before that is what the result
-    keeps when the guard is false. `<+n>` stands for the register n after the one named before it.
+    The last use is the guard, if there is one. If `merges`, the uses before that are what the first
+    result must hold beforehand. `<+n>` stands for the register n after the one named before it, and
+    `<again>` for a label of its own.
     """
 
-    __slots__ = ("defs", "extent", "guard", "merges", "order", "site", "text", "uses")
+    __slots__ = (
+        "defs",
+        "extent",
+        "guard",
+        "lowest",
+        "merges",
+        "name",
+        "order",
+        "site",
+        "text",
+        "uses",
+    )
 
     def __init__(
         self, text: str, defs: list[Vector], uses: list[Vector], order: Order = Order.FREE
@@ -68,11 +80,18 @@ class Op:
         self.site: Site | None = None
         self.guard = ""  # "@" or "@!"
         self.merges = False
+        self.name = ""  # of the instruction that matters, if that is not the first of the text
+        self.lowest = 0  # the first register that it may name
+
+    def merged(self) -> Iterator[tuple[Reg, Reg]]:
+        """Each register of the first result, and the one whose value it starts with."""
+        end = len(self.uses) - bool(self.guard)
+        return zip(self.defs[0], flat(self.uses[end - len(self.defs[0]) : end]), strict=True)
 
 
 # These are spelled out once registers are known.
 COPY, SYSTEM_CALL, COLLECTIVE = "COPY", "SYSTEM_CALL", "COLLECTIVE"
-BRANCH = "BRANCH"
+BRANCH, AGAIN = "BRANCH", "<again>"
 IDENTITY = "PT, PT, 0xf0, 0x0"  # ends a PLOP3 that copies its first source
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import gc
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 from lanewise.binary import cubin, elf
@@ -19,7 +20,7 @@ from lanewise.sass.assemble import Item, Line, assemble_code
 from lanewise.sass.backend import ampere
 from lanewise.sass.backend.bind import SYSTEM_STACK, Addresses
 from lanewise.sass.backend.pipeline import Compiled, compile_kernel
-from lanewise.sass.backend.target import SYSTEM_CALLS, TARGETS, Options
+from lanewise.sass.backend.target import BULK_GROUPS, SMALL_GROUPS, SYSTEM_CALLS, TARGETS, Options
 from lanewise.sass.syntax import SassError, parse_instruction
 from lanewise.sass.words import WORD_SIZE, Control
 from lanewise.ssa.pipeline import stage
@@ -29,7 +30,10 @@ _INITIALISED, _ZEROED = ".nv.global.init", ".nv.global"
 MANAGED = 0x04  # in a variable's symbol
 _DEFAULT_STACK = 1024
 _POINTER = 8
-_CONTROLS = {"LDGDEPBAR": Control(2, write=0)}  # what `DEPBAR.LE SB0` counts
+_CONTROLS = {
+    "LDGDEPBAR": Control(2, write=SMALL_GROUPS),
+    "UTMACMDFLUSH": Control(2, read=BULK_GROUPS),
+}
 # The card fetches ahead of the last instruction.
 _PADDING = cubin.CODE_ALIGNMENT // WORD_SIZE
 _DIRECTIVES = {
@@ -37,6 +41,10 @@ _DIRECTIVES = {
     "reqntid": "REQNTID",
     "reqnctapercluster": "CTA_PER_CLUSTER",
 }
+
+
+class _HazardError(UnsupportedError):
+    pass
 
 
 def _contents(
@@ -121,14 +129,19 @@ def _attributes(compiled: Compiled) -> list[Attribute]:
     return found
 
 
-def _line(text: str) -> Line:
+def _line(text: str, is_hopper: bool) -> Line:
     instruction = parse_instruction(text)
+    if instruction.opcode == "IMMA" and instruction.has("SP") and is_hopper:
+        instruction = instruction._replace(hidden=0)  # a reuse bit that nvdisasm does not print
     return Line(instruction, _CONTROLS.get(instruction.opcode))
 
 
 def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.Function:
     """Adds the kernel's source lines to `places`."""
-    binding, line_of = compiled.binding, cache(_line)
+    binding, line_of = (
+        compiled.binding,
+        cache(partial(_line, is_hopper=compiled.binding.target.is_hopper)),
+    )
     texts = compiled.lines if binding.target.is_hopper else map(ampere.respell, compiled.lines)
     items: list[Item] = [text[:-1] if text[-1] == ":" else line_of(text) for text in texts]
     if not binding.target.is_hopper:
@@ -147,7 +160,7 @@ def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.
         found = hazards.check_flow(assembly.flow, registers)
     if found:
         where = f"at {found[0].user * WORD_SIZE:#x} of `{binding.kernel.name}`"
-        raise UnsupportedError(f"the back end made a hazard {where}: {found[0].message}")
+        raise _HazardError(f"the back end made a hazard {where}: {found[0].message}")
     for label, source in (compiled.code.sources or {}).items():
         file, _, line = source.rpartition(":")
         rows, offset = places.setdefault(binding.kernel.name, {}), assembly.labels[label]
@@ -171,6 +184,21 @@ class Trace(NamedTuple):
 
     places: dict[str, dict[int, Place]]  # line 0 starts code that comes from no one line
     refusals: dict[str, UnsupportedError]
+
+
+def _finished(
+    compiled_with: Callable[[Options], Compiled],
+    options: Options,
+    places: dict[str, dict[int, Place]],
+) -> tuple[Compiled, cubin.Function]:
+    """If a `wgmma` is disturbed while it runs, the kernel is compiled again, to await each one."""
+    compiled = compiled_with(options)
+    try:
+        return compiled, _assemble(compiled, places)
+    except _HazardError:
+        if options.awaits_products or not any(op.lowest for op in compiled.code.ops()):
+            raise
+    return _finished(compiled_with, options._replace(awaits_products=True), places)
 
 
 def compile_module(
@@ -197,8 +225,10 @@ def compile_module(
             if result.functions:
                 gc.collect(0)  # what the last kernel left, if collection is off
             try:
-                compiled = compile_kernel(module, kernel, TARGETS[sm], addresses, options)
-                result.functions.append(_assemble(compiled, places))
+                compiled, function = _finished(
+                    partial(compile_kernel, module, kernel, TARGETS[sm], addresses), options, places
+                )
+                result.functions.append(function)
             except UnsupportedError as refusal:
                 if not trace:
                     raise

@@ -7,14 +7,24 @@ One is written as its text, with a letter in braces for each operand:
     {f}  like {x}, a float that may be negated or made absolute
     {g}  like {f}, but a register
 
+    {s}  a shared address     {a}  a global address
+
 Lines are separate instructions that stay together.
+
+Some instructions read uniform registers. Their letters count words, and each word is an argument:
+
+    {u4}  four uniform registers, filled just before     {r4}  four registers
+    {d4}  four results, taken out by `part`              {t4}  those of a texel that are used
+
+Such an instruction is repeated until all lanes have had their own values in those registers.
 """
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 
-from lanewise.ssa.build import emit
+from lanewise.ssa.build import emit, parts
 from lanewise.ssa.ir import Value, constant, given
 
 WHOLE_WARP = constant(-1, 32)
@@ -23,6 +33,8 @@ STACK_POINTER = given("special", 32, "stack_pointer", None, 4)
 SHARED_BASE = given("special", 32, "shared_base", 15 << 24, 24)
 # Marks a block that seldom runs, so that it stays a branch and goes out of the way.
 COLD = "cold"
+LANE_BY_LANE = "each "  # before a text that must run once for each lane, even if their values agree
+PLACES = re.compile(r"\{([a-z])(\d*)\}")
 
 
 def machine(text: str, bits: int, *args: Value) -> Value:
@@ -35,6 +47,22 @@ def effect(text: str, *args: Value, bits: int = 0) -> Value:
 
 def exchange(text: str, bits: int, mask: Value, *args: Value) -> Value:
     return emit("exchange", bits, mask, *args, attr=text)
+
+
+def staged(text: str, *groups: list[Value]) -> list[Value]:
+    """The text's letters are given their counts here. Only those of results come with one."""
+    counts, results = iter(map(len, groups)), sum(int(n or 0) for _, n in PLACES.findall(text))
+    text = PLACES.sub(lambda place: f"{{{place[1]}{place[2] or next(counts)}}}", text)
+    return parts(effect(text, *(word for group in groups for word in group)), [32] * results)
+
+
+def is_staged(text: str) -> bool:
+    return "{u" in text or text.startswith(LANE_BY_LANE)
+
+
+@lru_cache(1 << 12)
+def source_letters(text: str) -> list[str]:
+    return [letter for letter, _ in PLACES.findall(text) if letter != "d"]
 
 
 def bank(number: int, offset: int, bits: int = 32, ceiling: int | None = None) -> Value:

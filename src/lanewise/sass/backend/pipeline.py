@@ -14,9 +14,9 @@ from lanewise.sass.backend.allocate import allocate_registers
 from lanewise.sass.backend.bind import Addresses, Binding
 from lanewise.sass.backend.convergence import reconverge
 from lanewise.sass.backend.layout import lay_out, reserve_registers
-from lanewise.sass.backend.lower import choose_instructions, expand_compounds, expand_routines
+from lanewise.sass.backend.lower import choose_instructions, expand_atomics, expand_routines
 from lanewise.sass.backend.machine import Code
-from lanewise.sass.backend.overlay import BACK_END
+from lanewise.sass.backend.overlay import consumer_for
 from lanewise.sass.backend.predicate import predicate_branches
 from lanewise.sass.backend.schedule import schedule
 from lanewise.sass.backend.selection import select_instructions
@@ -48,7 +48,7 @@ def _ssa_passes(binding: Binding) -> list[tuple[int, Callable[[Function], None]]
         (0, binding.bind_operations),  # after that, which looks for conversions of addresses
         (0, binding.bind_constants),
         (2, aggregate_atomics),
-        (0, expand_compounds),
+        (0, expand_atomics),
         (0, expand_routines),
         (0, choose_instructions),
         (0, simplify),
@@ -81,7 +81,7 @@ def _allocated(function: Function, binding: Binding, options: Options) -> Code:
     goal = limit = _most_registers(binding, options)
     for margin in _MARGINS:
         with stage("select_instructions"):
-            code = select_instructions(function, binding.target)
+            code = select_instructions(function, binding.target, options.awaits_products)
             code.frame = -(-binding.frame.size // 4) * 4
             reserve_registers(code, binding.target)
         if options.level >= 1:
@@ -98,8 +98,9 @@ def _compile(binding: Binding, options: Options) -> Compiled:
     if layout.parameter_layout(binding.kernel).size > _MOST_PARAMETER_BYTES:
         raise Refusal(None, f"more than {_MOST_PARAMETER_BYTES} bytes of parameters")
     function: Function
+    consumer = consumer_for(binding.target)
     with stage("translate", lambda: [function]):
-        function = flatten(Program(binding.module, binding.kernel, SYSTEM_CALLS, BACK_END))
+        function = flatten(Program(binding.module, binding.kernel, SYSTEM_CALLS, consumer))
     simplified: list[Value] | None = None  # so as not to repeat that where nothing has changed
     for level, step in _ssa_passes(binding):
         if level > options.level or (step is simplify and simplified == list(function.values())):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from lanewise.sass.backend.native import is_staged
 from lanewise.ssa.build import select
 from lanewise.ssa.builder import Builder
 from lanewise.ssa.graph import sort_blocks
@@ -11,6 +12,7 @@ from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.operations import OPERATIONS
 
 _GUARDABLE = ("load", "store", "atomic", "guarded")
+_GUARDABLE_TEXTS = ("LDGSTS", "SYNCS.ARRIVE")
 _FREE = ("zext", "sext", "trunc", "part", "fneg", "fabs", "canonical_nan")
 _MOST_OPERATIONS = 14
 _LONGEST_MERGED = 64  # longer blocks are left for `simplify` to join, in linear time
@@ -23,6 +25,8 @@ def unguarded(value: Value) -> tuple[str, Any]:
 
 
 def can_be_guarded(value: Value) -> bool:
+    if value.op == "machine_effect":
+        return bool(value.attr.startswith(_GUARDABLE_TEXTS) and not is_staged(value.attr))
     return OPERATIONS[value.op].pure or value.op in _GUARDABLE
 
 
@@ -96,7 +100,9 @@ def _join_tests(function: Function, head: Block) -> None:
         is_next = second.predecessors == [head] and not second.phis and out in second.successors
         if first is None or second.condition is None or not is_next or out is head:
             continue
-        if _cost(second) > _MOST_OPERATIONS - 2 or any(v.op in _GUARDABLE for v in second.body):
+        if _cost(second) > _MOST_OPERATIONS - 2 or not all(
+            OPERATIONS[v.op].pure for v in second.body
+        ):
             continue
         stays = second.successors[0] is not out
         onward = second.successors[not stays]

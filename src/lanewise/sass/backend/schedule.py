@@ -24,7 +24,8 @@ _COSTS = {
     **dict.fromkeys(("LDS", "LDSM", "SHFL", "LDC", "S2R", "QSPC", "MATCH"), (30, "memory", 2)),
     **dict.fromkeys(("LDG", "LD", "LDL", "ATOMG", "ATOMS"), (300, "memory", 2)),
     **dict.fromkeys(("STG", "ST", "STS", "STL", "REDG"), (1, "memory", 2)),
-    "HMMA": (32, "tensor", 8),
+    **dict.fromkeys(("TEX", "TLD", "TLD4", "TXD", "TXQ", "SULD"), (300, "memory", 2)),
+    **dict.fromkeys(("HMMA", "IMMA", "BMMA", "DMMA"), (32, "tensor", 8)),
 }
 _TO_GUARD = 13
 _WINDOW = 160  # how far an instruction may rise
@@ -33,12 +34,14 @@ _MOST_PAIRS = 2000  # of accesses that are told apart; then a write counts as a 
 _PREDICATES = 7
 # The most registers a thread may have for 16, 12, 10, 8... warps to share a quarter of the file.
 _STEPS = (32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255)
+_COMFORTABLE = 64  # beyond this, a block of 1,024 threads would not launch
+_LEAST_RELIEF, _LONGEST_RELIEVED = 8, 4000
 _ROOM = 4  # registers to spare, at the least, for what rises
 _UNUSABLE = HIDDEN_REGISTERS + 3  # the stack pointer, and the gaps that alignment leaves
 
 
-def _cost(text: str) -> tuple[int, str, int]:
-    return _COSTS.get(opcode_of(text), _ALU)
+def _cost(op: Op) -> tuple[int, str, int]:
+    return _COSTS.get(op.name or opcode_of(op.text), _ALU)
 
 
 def _pressure(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
@@ -107,14 +110,9 @@ def _dependences(block: Block, latencies: list[int]) -> list[list[tuple[int, int
 
 
 class _Scheduler:
-    def __init__(
-        self, block: Block, live_after: dict[Reg, None], profile: dict[str, list[int]], budget: int
-    ) -> None:
+    def __init__(self, block: Block, live_after: dict[Reg, None]) -> None:
         self.ops = ops = block.body
-        self.files = [
-            (file, profile[file], most) for file, most in (("R", budget), ("P", _PREDICATES))
-        ]
-        latencies, self.units, self.pauses = zip(*[_cost(op.text) for op in ops], strict=True)
+        latencies, self.units, self.pauses = zip(*map(_cost, ops), strict=True)
         self.after = _dependences(block, list(latencies))
         kept = {*live_after, STACK, *[reg for op in block.tail for reg in flat(op.uses)]}
         # What each one adds to the live registers, if it is placed now.
@@ -140,20 +138,34 @@ class _Scheduler:
                     depth = depths[later] - cycles
             depths[index] = depth
 
-    def rises(self, index: int, first: int) -> bool:
+    def rises(self, index: int, first: int, files: list[tuple[str, list[int], int]]) -> bool:
         """Moves it above the others, if there are registers for that."""
-        for file, profile, most in self.files:
+        for file, profile, most in files:
             grown = self.growth[file][index]
             if grown > 0 and (
                 profile[first] + grown > most or max(profile[first:index]) + grown > most
             ):
                 return False
-        for file, profile, _ in self.files:
+        for file, profile, _ in files:
             if grown := self.growth[file][index]:
                 profile[first:index] = [value + grown for value in profile[first:index]]
         return True
 
-    def run(self) -> list[Op]:
+    def place(self, index: int) -> list[int]:
+        """Gives those that waited for nothing else."""
+        for reg in self.sources[index]:
+            (readers := self.readers[reg]).remove(index)
+            if len(readers) == 1:
+                self.growth[reg.file][readers[0]] -= 1
+        freed = []
+        for later, _ in self.after[index]:
+            self.waits[later] -= 1
+            if not self.waits[later]:
+                freed.append(later)
+        return freed
+
+    def run(self, profile: dict[str, list[int]], budget: int) -> list[Op]:
+        files = [("R", profile["R"], budget), ("P", profile["P"], _PREDICATES)]
         count, waits, depths, units = len(self.ops), self.waits, self.depths, self.units
         ready = [index for index in range(count) if not waits[index]]
         earliest, placed = [0] * count, [False] * (count + 1)
@@ -172,13 +184,11 @@ class _Scheduler:
             ]
             ranked.sort()
             for now, _, index in ranked:  # noqa: B007
-                if index == first or self.rises(index, first):
+                if index == first or self.rises(index, first, files):
                     break
-            for reg in self.sources[index]:
-                (readers := self.readers[reg]).remove(index)
-                if len(readers) == 1:
-                    self.growth[reg.file][readers[0]] -= 1
             ready.remove(index)
+            for later in self.place(index):
+                insort(ready, later)
             order.append(self.ops[index])
             placed[index] = True
             while placed[first]:
@@ -186,9 +196,6 @@ class _Scheduler:
             for later, cycles in self.after[index]:
                 if now + cycles > earliest[later]:
                     earliest[later] = now + cycles
-                waits[later] -= 1
-                if not waits[later]:
-                    insort(ready, later)
             for unit, free in free_at.items():
                 if free <= now:
                     free_at[unit] = now + 1
@@ -196,16 +203,57 @@ class _Scheduler:
         return order
 
 
+def _thrifty_order(block: Block, live_after: dict[Reg, None]) -> list[Op]:
+    """Each value is made when it is first needed, and what frees a register is done at once."""
+    plan = _Scheduler(block, live_after)
+    earlier: list[list[int]] = [[] for _ in plan.ops]
+    for index, laters in enumerate(plan.after):
+        for later, _ in laters:
+            earlier[later].append(index)
+    order: dict[int, None] = {}
+    wanted = [index for index, laters in enumerate(plan.after) if not laters][::-1]
+    while wanted:
+        if (index := wanted.pop()) in order:
+            continue
+        if plan.waits[index]:
+            wanted += index, *reversed(earlier[index])
+            continue
+        order[index] = None
+        others = [later for reg in plan.sources[index] for later in plan.readers[reg][-2:]]
+        nearby = reversed([*others, *plan.place(index)])
+        wanted += (at for at in nearby if not plan.waits[at] and plan.growth["R"][at] <= 0)
+    return [plan.ops[index] for index in order]
+
+
+def _most(profile: dict[str, list[int]]) -> tuple[int, int]:
+    return max(profile["R"], default=0), max([_PREDICATES, *profile["P"]])
+
+
+def _relieved(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
+    """The block's pressure, after a change of order if that lowers it where it is high."""
+    profile, body = _pressure(block, live_after), block.body
+    if (
+        _most(profile)[0] + _UNUSABLE > _COMFORTABLE
+        and _LEAST_RELIEF < len(body) < _LONGEST_RELIEVED
+    ):
+        block.body = _thrifty_order(block, live_after)
+        thrifty = _pressure(block, live_after)
+        if sum(_most(thrifty)) + _LEAST_RELIEF < sum(_most(profile)):
+            return thrifty
+        block.body = body
+    return profile
+
+
 def schedule(code: Code, most_registers: int, margin: int) -> int:
     """Gives the number of registers that it aimed for."""
     live = live_out(code)
-    profiles = {block: _pressure(block, live[block]) for block in code.blocks}
-    needed = max(max(profile["R"], default=0) for profile in profiles.values()) + _UNUSABLE
+    profiles = {block: _relieved(block, live[block]) for block in code.blocks}
+    needed = max(_most(profile)[0] for profile in profiles.values()) + _UNUSABLE
     step = next((step for step in _STEPS if step >= needed + _ROOM), _STEPS[-1])
-    if needed <= 64 < step:  # beyond this, a block of 1,024 threads would not launch
-        step = 64
+    if needed <= _COMFORTABLE < step:
+        step = _COMFORTABLE
     budget = min(step, most_registers) - _UNUSABLE - margin
     for block in code.blocks:
         if len(block.body) > 1:
-            block.body = _Scheduler(block, live[block], profiles[block], budget).run()
+            block.body = _Scheduler(block, live[block]).run(profiles[block], budget)
     return step

@@ -25,31 +25,39 @@ def choose_victims(intervals: Intervals, file: str, room: int, fleeting: set[Reg
     """Wherever more are live than there is room for, takes those that are least used per length."""
     if _most_live(intervals, file) <= room:
         return []
-    events, weights = [], intervals.weights()
+    events: list[tuple[int, int, int, Reg, Reg]] = []
+    weights = intervals.weights()
     prices: dict[Reg, tuple[float, int]] = {}
     for number, (reg, spans) in enumerate(intervals.spans.items()):
         if reg.file == file:
             length = 0
-            for start, end, _ in spans:
-                events += (start, 1, number, reg), (end, 0, number, reg)
+            for start, end, value in spans:
+                events += (start, 1, number, reg, value), (end, 0, number, reg, value)
                 length += end - start
             weight = weights[reg] * (_CONSTANT_DISCOUNT if reg.recipe else 1)
             if reg not in fleeting and length > STRIDE:
                 prices[reg] = weight / length, number
     events.sort()
-    live: set[Reg] = set()
+    live: dict[Reg, Reg] = {}  # with its value
+    holders: dict[Reg, int] = {}  # how many hold each value: they can share one register
+
+    def drop(reg: Reg) -> None:
+        holders[value := live.pop(reg)] -= 1
+        if not holders[value]:
+            del holders[value]
+
     cheapest: list[tuple[tuple[float, int], int, Reg]] = []
     victims: dict[Reg, None] = {}
-    for position, starts, _, reg in events:
-        if not starts:
-            live.discard(reg)
-        elif reg not in victims:
-            live.add(reg)
+    for position, starts, _, reg, value in events:
+        if reg in live:
+            drop(reg)
+        if starts and reg not in victims:
+            live[reg], holders[value] = value, holders.get(value, 0) + 1
             if reg in prices:
                 heappush(cheapest, (prices[reg], position, reg))
-            while len(live) > room and cheapest:
+            while len(holders) > room and cheapest:
                 if (victim := heappop(cheapest)[2]) in live:
-                    live.remove(victim)
+                    drop(victim)
                     victims[victim] = None
     return list(victims)
 

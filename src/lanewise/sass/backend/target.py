@@ -12,6 +12,8 @@ HIDDEN_REGISTERS = 2
 VARIABLE_BANK, ADDRESS_BANK = 3, 4
 DESCRIPTOR = 60  # the pair of uniform registers that global accesses name
 BLOCK_BASE = 59  # the uniform register that holds where this block's shared memory starts
+STAGING = 44  # from here to that one, uniform registers are filled anew for each instruction
+SMALL_GROUPS, BULK_GROUPS = 0, 1  # the scoreboards that count groups of copies
 SYSTEM_CALLS = ("vprintf", "malloc", "free", "__assertfail")
 
 
@@ -58,6 +60,7 @@ class Options(NamedTuple):
     level: int = 3
     most_registers: int = MOST_REGISTERS
     records_lines: bool = False
+    awaits_products: bool = False  # each `wgmma` at once
 
 
 class Refusal(Exception):

@@ -157,7 +157,8 @@ def unroll_loops(function: Function, kept_rolled: Container[int]) -> None:
         if not any(value.site and value.site.line in kept_rolled for value in block.body)
     }
     for block in function.blocks if users else ():
-        for user in (*block.phis, *block.body, block):
+        readers: list[Value | Block] = [*block.phis, *block.body, block]
+        for user in readers:
             for arg in _inputs(user):
                 if arg.block is not block and arg.block in users:
                     users[arg.block].append(user)

@@ -20,7 +20,7 @@ from lanewise.sass.lifter.system import SYSTEM_FUNCTIONS
 from lanewise.sass.syntax import format_instruction
 from lanewise.sass.words import WORD_SIZE
 
-for _family in ("numbers", "memory"):
+for _family in ("numbers", "copies", "matrices", "textures"):
     import_module(f"{__name__}.{_family}")
 
 _DIRECTIVES = {
@@ -28,6 +28,7 @@ _DIRECTIVES = {
     "REQNTID": "reqntid",
     "CTA_PER_CLUSTER": "reqnctapercluster",
 }
+_WIDEST_SWIZZLE = 1024  # bytes: shared memory starts at a multiple of it, as on the card
 _RECURSION_STACK = 8192  # more bytes for a kernel that asks where its stack ends
 
 
@@ -97,7 +98,7 @@ def _kernel(cubin: Cubin, function: Function) -> Iterator[str]:
     sizes = (s.size for s in cubin.sections if s.name == ".nv.shared." + function.name)
     shared = max(next(sizes, 0) - cubin.reserved_shared, 0)
     if shared:
-        yield f".shared .align 16 .b8 {SHARED}_static[{shared}];"
+        yield f".shared .align {_WIDEST_SWIZZLE} .b8 {SHARED}_static[{shared}];"
     yield f"mov.u32 {SHARED}, {SHARED}_{'static' if shared else 'dynamic'};"
     if stack := (function.stack or 0) + _RECURSION_STACK * kernel.finds_stack_end:
         yield f".local .align 16 .b8 {FRAME}_bytes[{stack}];"

@@ -44,6 +44,10 @@ def identifier(name: str) -> str:
     return re.sub(r"[^\w$]", "$", name)
 
 
+def vector(words: list[str]) -> str:
+    return f"{{{', '.join(words)}}}"
+
+
 def modifiers(instruction: Instruction, *known: str) -> list[str]:
     """Its modifiers, all of which must be known: none may be passed over."""
     found = instruction.modifiers.split(".")[1:]
@@ -79,7 +83,7 @@ class Kernel:
         self.addresses = {r.offset: r.symbol for table in tables for r in table.relocations}
 
     def declarations(self) -> Iterator[str]:
-        yield ".reg .b32 %R<256>, %UR<64>; .reg .pred %P<8>;"
+        yield ".reg .b32 %R<256>, %UR<64>; .reg .pred %P<8>, %UP<8>;"
         yield f".reg .b32 {SHARED}, {FRAME}, {FRAME}_top, %tally;"
         for type, count in self.counts.items():
             yield f".reg .{type} %{_KINDS[type]}<{count + 1}>;"
@@ -121,7 +125,7 @@ class Kernel:
 
     def split(self, whole: str, type: str = "b32") -> list[str]:
         halves = [self.fresh(type), self.fresh(type)]
-        self.do(f"mov.b{2 * int(type[1:])}", f"{{{', '.join(halves)}}}", whole)
+        self.do(f"mov.b{2 * int(type[1:])}", vector(halves), whole)
         return halves
 
     def register(self, file: str, number: object, at: int = 0) -> str:
@@ -165,11 +169,11 @@ class Kernel:
         return value
 
     def truth(self, operand: Operand) -> str:
-        if operand.kind != "P":
+        if operand.kind not in ("P", "UP"):
             raise Unliftable
         if operand.values[0] == PT:
             return self.test("mov.pred", int(not operand.prefix))
-        name = f"%P{operand.values[0]}"
+        name = f"%{operand.kind}{operand.values[0]}"
         return self.test("not.pred", name) if operand.prefix else name
 
     def write(self, operand: Operand, *values: str) -> None:
@@ -178,7 +182,7 @@ class Kernel:
         first = int(operand.values[0])
         for at, word in enumerate(words) if first != BLANK[operand.kind] else ():
             self.do(
-                "mov.pred" if operand.kind == "P" else "mov.b32",
+                "mov.pred" if operand.kind.endswith("P") else "mov.b32",
                 f"%{operand.kind}{first + at}",
                 word,
             )

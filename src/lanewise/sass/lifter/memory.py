@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from lanewise.sass.backend.target import VARIABLE_BANK
-from lanewise.sass.lifter.kernel import SHARED, Kernel, Unliftable, lifts, modifiers
+from lanewise.sass.lifter.kernel import SHARED, Kernel, Unliftable, lifts, modifiers, vector
 from lanewise.sass.lifter.system import SYSTEM_FUNCTIONS
 from lanewise.sass.syntax import Instruction, Operand, padded_values
 
@@ -16,9 +16,8 @@ _ATOMIC_TYPES = {"S32": "s32", "S64": "s64", "64": "u64", "128": "b128", "F32": 
                  "F16x2": "noftz.f16x2", "BF16x2": "noftz.bf16x2"}  # fmt: skip
 
 
-def _generic(k: Kernel, base: object, offset: object) -> str:
+def generic(k: Kernel, pointer: str) -> str:
     """The virtual device spaces the blocks of a cluster otherwise, so those are mapped."""
-    pointer = k.wide("add.u64", k.join(k.register("R", base), k.register("R", base, 1)), offset)
     if not k.makes_shared_pointers:
         return pointer
     (low, high), window = k.split(pointer), k.window("shared")
@@ -27,27 +26,43 @@ def _generic(k: Kernel, base: object, offset: object) -> str:
     return k.wide("selp.b64", mapped, pointer, k.test("setp.eq.u32", high, k.split(window)[1]))
 
 
+def _pointer(k: Kernel, base: object) -> str:
+    return k.join(k.register("R", base), k.register("R", base, 1))
+
+
+def shared_word(k: Kernel, operand: Operand) -> str:
+    """The sum of an address of 32 bits."""
+    base, *uniform, offset = padded_values(operand)
+    word = k.make("add.u32", k.register("R", base), offset)
+    return k.make("add.u32", word, k.register("UR", uniform[0])) if uniform else word
+
+
+def _moved(k: Kernel, word: str) -> str:
+    return k.make("add.u32", word, k.make("sub.u32", SHARED, k.target.shared_start))
+
+
+def in_cluster(k: Kernel, word: str) -> str:
+    """A shared address whose top byte may name any block."""
+    place = _moved(k, k.make("and.b32", word, _OFFSET_BITS))
+    return f"[{k.make('mapa.shared::cluster.u32', place, k.make('shr.u32', word, 24))}]"
+
+
 def address(k: Kernel, operand: Operand, space: str) -> str:
     *_, base, offset = padded_values(operand)
     if ".U32" in operand.kind or ("UR" in operand.kind.rpartition("[")[2] and space != ".shared"):
         raise Unliftable
     if space == ".global":
-        return f"[{k.join(k.register('R', base), k.register('R', base, 1))}+{offset}]"
+        return f"[{_pointer(k, base)}+{offset}]"
     if not space:
-        return f"[{_generic(k, base, offset)}]"
-    if "UR" in operand.kind:
-        index, uniform, _ = padded_values(operand)
-        start = k.make("add.u32", k.register("R", index), k.register("UR", uniform))
-    else:
-        start = k.register("R", base)
-    start = k.make("add.u32", start, offset)
-    if space == ".shared":
-        if k.target.is_hopper:  # as on the card, the top byte must be this block's rank
-            start = k.make(
-                "sub.u32", start, k.make("shl.b32", k.make("mov.u32", "%cluster_ctarank"), 24)
-            )
-        start = k.make("add.u32", start, k.make("sub.u32", SHARED, k.target.shared_start))
-    return f"[{start}]"
+        return f"[{generic(k, k.wide('add.u64', _pointer(k, base), offset))}]"
+    start = shared_word(k, operand)
+    if (
+        space == ".shared" and k.target.is_hopper
+    ):  # as on the card, the top byte is this block's rank
+        start = k.make(
+            "sub.u32", start, k.make("shl.b32", k.make("mov.u32", "%cluster_ctarank"), 24)
+        )
+    return f"[{_moved(k, start) if space == '.shared' else start}]"
 
 
 def _shape(instruction: Instruction) -> tuple[str, int]:
@@ -55,10 +70,6 @@ def _shape(instruction: Instruction) -> tuple[str, int]:
     found = modifiers(instruction, *_SIZES, *_HINTS)
     type = next((_SIZES[name] for name in found if name in _SIZES), "b32")
     return type, int(type[1]) if type[0] == "v" else 1
-
-
-def vector(words: list[str]) -> str:
-    return f"{{{', '.join(words)}}}"
 
 
 def _access(k: Kernel, instruction: Instruction, place: Operand) -> tuple[str, str, int]:
@@ -80,18 +91,6 @@ def load(k: Kernel, instruction: Instruction, d: Operand, place: Operand) -> Non
 def store(k: Kernel, instruction: Instruction, place: Operand, data: Operand) -> None:
     name, at, count = _access(k, instruction, place)
     k.do("st" + name, at, vector(k.words(data, count)))
-
-
-@lifts("LDGSTS")
-def copy(k: Kernel, instruction: Instruction, target: Operand, source: Operand) -> None:
-    found = modifiers(instruction, "E", "BYPASS", "64", "128")
-    size = int(found[-1]) // 8 if found[-1].isdigit() else 4
-    k.do(
-        "cp.async.ca.shared.global",
-        address(k, target, ".shared"),
-        address(k, source, ".global"),
-        size,
-    )
 
 
 @lifts("LDC")
@@ -134,22 +133,10 @@ def atomic(k: Kernel, instruction: Instruction, *operands: Operand) -> None:
 def query_space(
     k: Kernel, instruction: Instruction, d: Operand, _: Operand, place: Operand
 ) -> None:
-    pointer = _generic(k, *padded_values(place))
+    pointer = address(k, place, "")[1:-1]
     k.write(d, k.test(f"isspacep{_SPACES[instruction.modifiers.removeprefix('.E.')]}", pointer))
 
 
 @lifts("MEMBAR")
 def fence(k: Kernel, instruction: Instruction) -> None:
     k.do("fence.sc." + modifiers(instruction, "SC", "ALL", "CTA", "GPU", "SYS")[-1].lower())
-
-
-@lifts("LDSM", "STSM")
-def move_matrices(k: Kernel, instruction: Instruction, first: Operand, second: Operand) -> None:
-    _, shape, *many = modifiers(instruction, "16", "M88", "MT88", "2", "4")
-    count = int(many[0]) if many else 1
-    name = f"matrix.sync.aligned.m8n8.x{count}{'.trans' * (shape == 'MT88')}.shared.b16"
-    if instruction.opcode == "STSM":
-        return k.do("st" + name, address(k, first, ".shared"), vector(k.words(second, count)))
-    words = [k.fresh() for _ in range(count)]
-    k.do("ld" + name, vector(words), address(k, second, ".shared"))
-    return k.write(first, *words)

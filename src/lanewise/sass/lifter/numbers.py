@@ -288,8 +288,13 @@ def convert(k: Kernel, instruction: Instruction, d: Operand, a: Operand) -> None
 
 
 @lifts("F2FP")
-def pack_halves(k: Kernel, instruction: Instruction, d: Operand, a: Operand, b: Operand) -> None:
+def pack_halves(k: Kernel, instruction: Instruction, d: Operand, *sources: Operand) -> None:
+    if len(sources) == 1:
+        _, type, _ = modifiers(instruction, "F16", "E4M3", "E5M2", "UNPACK_B")
+        half = k.split(k.raw(sources[0]._replace(suffix="")), "b16")[".H1" in sources[0].suffix]
+        return k.write(d, k.make(f"cvt.rn.f16x2.{type.lower()}x2", half))
+    a, b = sources
     modifiers(instruction, "SATFINITE", "RELU", "F16", "BF16", "F32", "PACK_AB", "RZ")
     name = f"cvt{_rounding(instruction)}{lowered(instruction, 'relu', 'satfinite')}"
     type = _one_of(instruction, ("BF16",), "F16")
-    k.write(d, k.make(f"{name}.{type}x2.f32", k.number(a, "f32"), k.number(b, "f32")))
+    return k.write(d, k.make(f"{name}.{type}x2.f32", k.number(a, "f32"), k.number(b, "f32")))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lanewise.sass.backend.overlay.warp import PRODUCTS, REDUCTIONS
+from lanewise.sass.backend.overlay.warp import REDUCTIONS
 from lanewise.sass.lifter.kernel import (
     FRAME,
     LIFTS,
@@ -15,7 +15,7 @@ from lanewise.sass.lifter.kernel import (
     lifts,
     modifiers,
 )
-from lanewise.sass.syntax import PT, Instruction, Operand
+from lanewise.sass.syntax import PT, URZ, Instruction, Operand
 from lanewise.sass.words import WORD_SIZE
 
 _FIRST_ARGUMENT = 4
@@ -53,19 +53,28 @@ SYSTEM_FUNCTIONS = {
 
 
 @lifts("NOP", "BSSY", "BSYNC", "YIELD", "ERRBAR", "CGAERRBAR", "CCTL", "LEPC", "NANOSLEEP")
+@lifts("FENCE", "UTMACCTL")
 def advise(k: Kernel, instruction: Instruction, *_: Operand) -> None:
     """The virtual device has no caches, and keeps lanes together by itself."""
     if instruction.opcode == "NOP" and k.is_collective:
         k.do("bar.warp.sync", k.mask)
 
 
-@lifts("LDGDEPBAR", "DEPBAR")
-def order_copies(k: Kernel, instruction: Instruction, *operands: Operand) -> None:
-    modifiers(instruction, "LE")
-    k.do(
-        "cp.async." + ("wait_group" if operands else "commit_group"),
-        *(x.values[0] for x in operands[1:]),
-    )
+@lifts("R2UR")
+def to_uniform(k: Kernel, instruction: Instruction, *operands: Operand) -> None:
+    """Here each thread has uniform registers of its own, so no lane waits for its turn."""
+    *differs, d, a = operands
+    k.write(d, k.word(a))
+    for flag in () if modifiers(instruction, "OR") else differs:
+        k.write(flag, k.test("mov.pred", 0))
+
+
+@lifts("ELECT", "VOTEU")
+def for_this_lane(k: Kernel, instruction: Instruction, *operands: Operand) -> None:
+    modifiers(instruction, "ANY")
+    if any(operand.kind == "UR" and operand.values[0] != URZ for operand in operands):
+        raise Unliftable
+    k.write(next(x for x in operands if x.kind.endswith("P")), k.truth(operands[-1]))
 
 
 @lifts("ACQBULK", "PREEXIT")
@@ -75,7 +84,8 @@ def order_grids(k: Kernel, instruction: Instruction) -> None:
 
 @lifts("BRA")
 def branch(k: Kernel, instruction: Instruction, target: Operand) -> None:
-    modifiers(instruction)
+    if modifiers(instruction, "U", "ANY") not in ([], ["U", "ANY"]):
+        raise Unliftable
     guard = f"@{k.truth(instruction.guard)} " if instruction.guard else ""
     k.do(guard + "bra", f"$L{target.values[0]:x}")
     k.mask = WHOLE_WARP
@@ -223,21 +233,3 @@ def cluster_barrier(k: Kernel, instruction: Instruction) -> None:
 @lifts("B2R")
 def barrier_result(k: Kernel, _: Instruction, d: Operand) -> None:
     k.write(d, "%tally")
-
-
-@lifts("HMMA")
-def multiply_matrices(k: Kernel, instruction: Instruction, d: Operand, *sources: Operand) -> None:
-    forms = {name: form for form, name in PRODUCTS.items()}
-    shape, *types = forms[instruction.opcode + instruction.modifiers]
-    of_b = int(shape.partition("k")[2]) // (4 if types[1] == "tf32" else 8)
-    counts = 2 * of_b, of_b, 4 if types[0] == "f32" else 2
-    results = [k.fresh() for _ in range(counts[2])]
-    vectors = [results, *map(k.words, sources, counts)]
-    name = f"mma.sync.aligned.{shape}.row.col.{'.'.join(types)}"
-    k.do(name, *(f"{{{', '.join(words)}}}" for words in vectors))
-    k.write(d, *results)
-
-
-@lifts("MOVM")
-def transpose_matrix(k: Kernel, _: Instruction, d: Operand, a: Operand) -> None:
-    k.write(d, k.make("movmatrix.sync.aligned.m8n8.trans.b16", k.word(a)))

@@ -8,13 +8,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from ctypes import sizeof
 from functools import reduce
 from typing import Any, NamedTuple
 
 from lanewise.ssa.build import (
-    FALSE,
     TRUE,
+    ashr,
     eq,
     load,
     ne,
@@ -32,7 +31,15 @@ from lanewise.ssa.build import (
     urem,
 )
 from lanewise.ssa.builder import Cell, when
-from lanewise.ssa.descriptors import MOST_RANK, TENSOR_ELEMENTS, TensorMap
+from lanewise.ssa.descriptors import (
+    MOST_RANK,
+    STORED_ELEMENTS,
+    TENSOR_ELEMENTS,
+    TENSOR_MAP,
+    TENSOR_MAP_BYTES,
+    Field,
+    element_fields,
+)
 from lanewise.ssa.ir import Value, constant
 from lanewise.ssa.meanings import meaning
 from lanewise.ssa.meanings.atomics import OPERATIONS
@@ -48,7 +55,6 @@ from lanewise.ssa.meanings.floating import OUT_OF_BOUNDS_NAN
 from lanewise.ssa.meanings.formats import F32, TF32_UNUSED, holds_nan, narrow_to_tf32
 from lanewise.ssa.meanings.mbarrier import complete_bytes
 from lanewise.ssa.meanings.memory import space_of
-from lanewise.ssa.meanings.records import Record
 from lanewise.ssa.meanings.repetition import counting, lane_by_lane
 from lanewise.ssa.translate import Pointer, Statement
 
@@ -67,16 +73,50 @@ class _Chunk(NamedTuple):
     inside: Value  # how many of its bytes the tensor has
 
 
+class _Map:
+    """`tensor["field"]`, or `tensor["field", axis]`. Numbers have 32 bits or more."""
+
+    def __init__(self, space: str, address: Value) -> None:
+        self._space, self._address = space, address
+
+    def _word(self, key: str | tuple[str, int]) -> tuple[Value, int, Field]:
+        """The address of the word that holds it, and the place there."""
+        name, axis = (key, 0) if isinstance(key, str) else key
+        index, shift = divmod(TENSOR_MAP[name].starts[axis], 32)
+        return self._address + 4 * index, shift, TENSOR_MAP[name]
+
+    def __getitem__(self, key: str | tuple[str, int]) -> Value:
+        address, shift, (_, bits, bias, is_signed) = self._word(key)
+        word = load(self._space, address, max(bits, 32))
+        if is_signed:
+            return ashr(word << 32 - bits - shift, 32 - bits)
+        return (word >> shift & (1 << bits) - 1) + bias
+
+    def put(self, key: str | tuple[str, int], stored: Value) -> None:
+        address, shift, field = self._word(key)
+        stored, mask = resize(stored, max(field.bits, 32)), (1 << field.bits) - 1 << shift
+        if field.bits < 32:
+            stored = load(self._space, address, 32) & ~mask | stored << shift & mask
+        store(self._space, address, stored)
+
+    def stride(self, axis: int) -> Value:
+        return pack([self["strides", axis - 1], self["stride_tops", axis - 1]]) * CHUNK
+
+    def element_bytes(self) -> Value:
+        sizes = sum(TENSOR_ELEMENTS[name] << 4 * at for at, name in enumerate(STORED_ELEMENTS))
+        return resize(sizes >> resize(self["element_type"], 64) * 4, 32) & 15
+
+
 class _Box:
-    def __init__(self, tensor: Record, corner: list[Value], offsets: list[Value] | None) -> None:
+    def __init__(self, tensor: _Map, corner: list[Value], offsets: list[Value] | None) -> None:
         """`offsets` makes it a column of pixels (im2col)."""
         self.tensor, self._corner, self._offsets = tensor, corner, offsets
         self._axes = range(1, len(corner))
-        self._steps = [umax(tensor["element_strides", axis], 1) for axis in range(len(corner))]
+        self._steps = [tensor["element_strides", axis] for axis in range(len(corner))]
         self._lasts = [tensor["last_indices", axis] for axis in range(len(corner))]
         # Interleaved, the first axis counts slices of channels, and a box is one slice deep.
         is_sliced, steps = ne(tensor["interleave"], 0), self._steps
-        self._element_bytes = select(is_sliced, 8 << tensor["interleave"], tensor["element_bytes"])
+        self._element_bytes = select(is_sliced, 8 << tensor["interleave"], tensor.element_bytes())
         self._skipped = select(is_sliced, steps[0] - 1, 0)
         self._row_bytes = (
             udiv(tensor["box", 0] + self._skipped, self._skipped + 1) * self._element_bytes
@@ -86,7 +126,7 @@ class _Box:
             if len(corner) > 2:
                 self._counts[-2] = select(is_sliced, 1, self._counts[-2])
         else:
-            self._counts = [tensor["box", 1]]
+            self._counts = [tensor["pixels"]]
         self._rows = constant(1, 32)
         for count in self._counts:
             self._rows *= count
@@ -97,7 +137,7 @@ class _Box:
         tensor, element_bytes = self.tensor, resize(self._element_bytes, 64)
         first = resize(self._corner[0], 64, signed=True) * element_bytes
         end = (resize(self._lasts[0], 64) + 1) * element_bytes
-        origin, strides = tensor["data"], [tensor["strides", axis - 1] for axis in self._axes]
+        origin, strides = tensor["data"], list(map(tensor.stride, self._axes))
         mask = (1 << tensor["swizzle"]) - 1
         pitch = select(eq(mask, 0), self._row_bytes, umax(self._row_bytes, (mask + 1) * CHUNK))
         trap(ne(first & CHUNK - 1, 0), "ILLEGAL_INSTRUCTION")
@@ -142,18 +182,14 @@ class _Box:
             wheels[-1].value += resize(turns, 32)
 
 
-def _holds(tensor: Record, *types: str) -> Value:
-    code, found = tensor["element_type"], FALSE
-    for number, name in enumerate(TENSOR_ELEMENTS):
-        if name in types:
-            found |= eq(code, number)
-    return found
+def _holds(tensor: _Map, name: str) -> Value:
+    return reduce(operator.and_, (eq(tensor[f], n) for f, n in element_fields(name).items()))
 
 
 def _read_box(box: _Box, shared: Value) -> None:
     nans = pack([constant(OUT_OF_BOUNDS_NAN, 16)] * 4)
     filling = select(ne(box.tensor["fills_with_nan"], 0), nans, 0)
-    rounds = _holds(box.tensor, "tf32", "tf32.ftz")
+    rounds = ne(box.tensor["rounds"], 0)
     with box.chunks(shared) as chunk:
         with when(eq(chunk.inside, CHUNK)):
             store("shared", chunk.shared, *load_chunk("global", chunk.address))
@@ -197,11 +233,11 @@ def copy_tensor(statement: Statement, to: Pointer, from_: Pointer, *rest: Any) -
             [scalars.pop(0) for _ in group] for group in (corner, offsets, signals)
         )
         tensor, is_column = (
-            Record(TensorMap, space, address),
+            _Map(space, address),
             statement.has("im2col", "im2col_no_offs"),
         )
         fits = eq(tensor["rank"], len(corner)) & eq(tensor["is_im2col"], int(is_column))
-        trap(~fits, "ILLEGAL_INSTRUCTION")
+        trap(~fits | eq(tensor["is_encoded"], 0), "ILLEGAL_INSTRUCTION")
         if not reads:
             trap(slt(reduce(operator.or_, corner), 0), "ILLEGAL_INSTRUCTION")
         box = _Box(tensor, corner, offsets if is_column else None)
@@ -218,49 +254,35 @@ def copy_tensor(statement: Statement, to: Pointer, from_: Pointer, *rest: Any) -
 # For each field that can be replaced: where it is kept, and what is added to the operand.
 _FIELDS = {
     "global_address": ("data", 0),
-    "rank": ("rank", 1),
-    "box_dim": ("box", 0),
+    "rank": ("rank", 0),
+    "box_dim": ("box", -1),
     "global_dim": ("last_indices", -1),
-    "global_stride": ("strides", 0),
-    "element_stride": ("element_strides", 0),
+    "element_stride": ("element_strides", -1),
     "interleave_layout": ("interleave", 0),
     "swizzle_mode": ("swizzle", 0),
     "fill_mode": ("fills_with_nan", 0),
 }
-# PTX numbers them otherwise than the driver does.
-_PTX_ELEMENTS = [
-    "u8",
-    "u16",
-    "u32",
-    "s32",
-    "u64",
-    "s64",
-    "f16",
-    "f32",
-    "f32.ftz",
-    "f64",
-    "bf16",
-    "tf32",
-    "tf32.ftz",
-]
+_PTX_ELEMENTS = (*STORED_ELEMENTS, "tf32", "tf32.ftz")  # not in the driver's order
 
 
 @meaning("tensormap")
 def change_map(statement: Statement, pointer: Pointer, *operands: Any) -> None:
     if statement.has("cp_fenceproxy"):
-        for offset in range(0, sizeof(TensorMap), CHUNK):
+        for offset in range(0, TENSOR_MAP_BYTES, CHUNK):
             chunk = load_chunk("shared", operands[0].address + offset)
             store("global", pointer.address + offset, *chunk)
         return
-    tensor = Record(TensorMap, space_of(statement, pointer), pointer.address)
-    *axis, value = operands
+    tensor, value = _Map(space_of(statement, pointer), pointer.address), operands[-1]
+    axis = operands[0].known if len(operands) > 1 else 0
     if field := statement.choice(tuple(_FIELDS)):
         name, bias = _FIELDS[field]
-        if not (field == "global_stride" and axis[0].known == MOST_RANK - 1):  # no axis follows
-            tensor[(name, axis[0]) if axis else name] = value + bias
+        tensor.put((name, axis), value + bias)
+    elif statement.has("global_stride"):
+        if axis < MOST_RANK - 1:  # no axis follows the last
+            tensor.put(("strides", axis), value >> 4)
+            tensor.put(("stride_tops", axis), value >> 36)
     elif statement.has("elemtype") and value.known < len(_PTX_ELEMENTS):
-        element = _PTX_ELEMENTS[value.known]
-        tensor["element_type"] = constant(list(TENSOR_ELEMENTS).index(element), 32)
-        tensor["element_bytes"] = constant(TENSOR_ELEMENTS[element], 32)
+        for name, number in element_fields(_PTX_ELEMENTS[value.known]).items():
+            tensor.put(name, constant(number, 32))
     else:
         raise statement.unsupported()

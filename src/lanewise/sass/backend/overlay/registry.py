@@ -13,11 +13,15 @@ from lanewise.ssa.translate import Statement
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 OVERLAYS: dict[str, Meaning] = {}
+HOPPER_OVERLAYS: dict[str, Meaning] = {}  # these go before the others, where the card has them
 
 
-def overlay(*opcodes: str) -> Callable[[_Function], _Function]:
+def overlay(
+    *opcodes: str, is_hoppers: bool = False, reads_operands: bool = False
+) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
-        OVERLAYS.update(dict.fromkeys(opcodes, Meaning(function, reads_operands=False)))
+        table = HOPPER_OVERLAYS if is_hoppers else OVERLAYS
+        table.update(dict.fromkeys(opcodes, Meaning(function, reads_operands)))
         return function
 
     return register

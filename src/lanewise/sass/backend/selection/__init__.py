@@ -9,12 +9,13 @@ from lanewise.sass.backend import machine
 from lanewise.sass.backend.machine import BRANCH, IDENTITY, Code, Op, Order, Reg, Vector, copy
 from lanewise.sass.backend.native import COLD, SHARED_BASE
 from lanewise.sass.backend.selection.selector import RULES, Selector, Word, loading
+from lanewise.sass.backend.selection.warpgroup import close_block
 from lanewise.sass.backend.target import BLOCK_BASE, DESCRIPTOR, Refusal, Target
 from lanewise.ssa.graph import sort_blocks
 from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.loops import Forest, Loop
 
-for _family in ("integers", "logic", "floats", "effects"):
+for _family in ("integers", "logic", "effects"):
     import_module(f"{__name__}.{_family}")
 
 
@@ -59,6 +60,7 @@ def _select_block(
             raise Refusal(value.site)
         s.site = value.site
         s.results[value] = RULES[value.op](s, value, *value.args) or ()
+    close_block(s)
     fill = partial(_fill, s)
     for successor in block.successors:
         index = successor.predecessors.index(block)
@@ -70,9 +72,9 @@ def _select_block(
         s.block.tail.append(branch)
 
 
-def select_instructions(function: Function, target: Target) -> Code:
+def select_instructions(function: Function, target: Target, awaits_products: bool) -> Code:
     _split_edges(function)
-    forest, s = Forest(function), Selector(function, target)
+    forest, s = Forest(function), Selector(function, target, awaits_products)
     nests = {block: _nest(forest.innermost.get(block)) for block in forest.compact_order()}
     blocks = {block: machine.Block(len(nest)) for block, nest in nests.items()}
     carriers = {phi: _fresh(phi) for block in blocks for phi in block.phis}

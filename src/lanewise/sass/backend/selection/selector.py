@@ -6,13 +6,14 @@ truncations and packings cost no instruction.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import NamedTuple, TypeVar, cast
 
 from lanewise.sass.backend.machine import IDENTITY, STACK, Block, Code, Op, Order, Reg, Vector
 from lanewise.sass.backend.native import SHARED_BASE, STACK_POINTER
-from lanewise.sass.backend.target import BLOCK_BASE, Refusal, Target
+from lanewise.sass.backend.target import BLOCK_BASE, STAGING, Refusal, Target
 from lanewise.ssa.graph import uses
 from lanewise.ssa.ir import Function, Site, Value, signed
 
@@ -83,9 +84,21 @@ def loading(word: Word) -> str:
     return "MOV {}, " + (hex(word) if isinstance(word, int) else str(word))
 
 
+def uniform_loading(number: int, word: Word) -> str:
+    name = "ULDC" if isinstance(word, Bank) else "UMOV"
+    return f"{name} UR{number}, {hex(word) if isinstance(word, int) else word}"
+
+
+def _is_bank_pair(words: Words) -> bool:
+    first = words[0]
+    if not isinstance(first, Bank) or first.offset % 8:
+        return False
+    return words[1:] == (Bank(first.number, first.offset + 4),)
+
+
 class Selector:
-    def __init__(self, function: Function, target: Target) -> None:
-        self.target, self.code = target, Code()
+    def __init__(self, function: Function, target: Target, awaits_products: bool) -> None:
+        self.target, self.code, self.awaits_products = target, Code(), awaits_products
         self.block = Block(0)
         self.preheader: Block | None = None  # of the outermost loop around the block
         self.guard: Word = 1
@@ -94,6 +107,11 @@ class Selector:
         self.makers: dict[Word, Op] = {}
         self.tables: dict[Word, tuple[Words, int]] = {}  # inputs and truth table of each LOP3
         self.use_counts = Counter(value for block in function.blocks for value in uses(block))
+        self.parts: dict[Value, set[int]] = defaultdict(set)  # of several results, those in use
+        for value in function.values():
+            if value.op == "part":
+                self.parts[value.args[0]].add(value.attr)
+        self.factors: dict[Op, list[Reg]] = {}  # what each `wgmma` reads as it runs, but its sums
         self.uses_descriptor = False
         # The driver's functions do not keep uniform registers.
         self._may_use_uniforms = all(value.op != "call" for value in function.values())
@@ -219,19 +237,17 @@ class Selector:
         self._recent[words] = regs, now
         return regs
 
-    def _uniform(self, words: Words) -> Operand | None:
+    def uniform(self, words: Words) -> Operand | None:
         """Uniform registers are filled once, on entry, where the warp is sure to be whole."""
         if words not in self._uniforms:
             number = self._next_uniform + self._next_uniform % len(words)
-            if not self._may_use_uniforms or number + len(words) >= BLOCK_BASE:
+            if not self._may_use_uniforms or number + len(words) > STAGING:
                 return None
             self._uniforms[words], self._next_uniform = number, number + len(words)
-            if isinstance(words[0], Bank):
-                self.code.prologue.append(f"ULDC{'.64' * (len(words) > 1)} UR{number}, {words[0]}")
+            if _is_bank_pair(words):
+                self.code.prologue.append(f"ULDC.64 UR{number}, {words[0]}")
             else:
-                self.code.prologue += (
-                    f"UMOV UR{number + at}, {w:#x}" for at, w in enumerate(words)
-                )
+                self.code.prologue += map(uniform_loading, count(number), words)
         return Operand(f"UR{self._uniforms[words]}")
 
     def flexible(self, *words: Word, is_float: bool = False) -> Operand:
@@ -242,21 +258,20 @@ class Selector:
         if isinstance(first, Uniform) and len(words) == 1:
             return Operand(str(first))
         if isinstance(first, Bank):
-            is_pair = last == (first.number, first.offset + 4) and not first.offset % 8
-            if len(words) == 1 or is_pair:
-                return (self.preheader and self._uniform(words)) or Operand(str(first))
+            if len(words) == 1 or _is_bank_pair(words):
+                return (self.preheader and self.uniform(words)) or Operand(str(first))
         elif isinstance(first, int) and isinstance(last, int):
             if len(words) == 1:
                 return Operand(hex(first if is_float else signed(first, 32)))
             if is_float and first == 0:
                 return Operand(hex(last))
-            if self.preheader and (uniform := self._uniform(words)):
+            if self.preheader and (uniform := self.uniform(words)):
                 return uniform
         return self.register(*words)
 
     def not_banked(self, word: Word) -> Operand:
         """For LEA, which is illegal with a constant operand."""
-        return (isinstance(word, Bank) and self._uniform((word,))) or self.register(word)
+        return (isinstance(word, Bank) and self.uniform((word,))) or self.register(word)
 
     def one_flexible(self, first: Word, second: Word) -> tuple[Operand, Operand]:
         if is_register(first):

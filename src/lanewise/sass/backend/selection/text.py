@@ -1,0 +1,90 @@
+"""Instructions that SSA holds as text. `native.py` explains the letters."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from lanewise.sass.backend.machine import Op, Order, Reg, Vector
+from lanewise.sass.backend.native import PLACES, opcode_of, source_letters
+from lanewise.sass.backend.selection.floats import SIGNS, float_operand, is_in_registers
+from lanewise.sass.backend.selection.memory import address_operand
+from lanewise.sass.backend.selection.selector import Operand, Selector, Words, selects
+from lanewise.ssa.ir import Value
+
+_COMMUTATIVE = ("FADD", "FMUL", "FFMA", "FMNMX", "DADD", "DMUL", "DFMA")
+_COPY_REACHES = {"s": 1 << 19, "a": 1 << 11}  # of the offsets of LDGSTS
+
+
+@cache
+def _pattern(text: str) -> str:
+    """The text ready for its sources to be formatted into it."""
+    return PLACES.sub(lambda place: "{{}}" if place[1] == "d" else "{}", text)
+
+
+@cache
+def _with_registers(text: str, count: int) -> str | None:
+    letters = source_letters(text)
+    is_plain = len(letters) == count and not {"s", "a"} & set(letters)
+    return _result_last(_pattern(text).format(*["{}"] * count)) if is_plain else None
+
+
+def _result_last(shown: str) -> str:
+    """Where there are several instructions, the last one names the result."""
+    numbers = iter([*range(1, shown.count("{}")), 0])
+    return re.sub(r"\{\}", lambda _: f"{{{next(numbers)}}}", shown) if "\n" in shown else shown
+
+
+def _plain_registers(s: Selector, args: Sequence[Value]) -> list[Vector]:
+    """The usual case, with nothing to choose: each argument is one register, and has no sign."""
+    found: list[Vector] = []
+    for arg in args:
+        word = s.words(arg)[0]
+        if arg.bits != 32 or arg.op in SIGNS or not isinstance(word, Reg):
+            return []
+        found.append((word,))
+    return found
+
+
+def _address(s: Selector, text: str, letter: str, address: Value) -> Operand:
+    space = "shared" if letter == "s" else "global"
+    if text.startswith("LDGSTS"):
+        return address_operand(s, space, address, takes_uniform=False, reach=_COPY_REACHES[letter])
+    operand = address_operand(s, space, address)
+    if text.startswith("SYNCS") and "UR" not in operand.text:
+        return operand._replace(text=operand.text.replace("+", "+URZ+"))
+    return operand
+
+
+def from_text(s: Selector, text: str, bits: int, args: Sequence[Value], order: Order) -> Op:
+    """Arguments beyond the letters are read, though not shown."""
+    simple = _with_registers(text, len(args)) if bits == 32 else None
+    if simple and (plain := _plain_registers(s, args)):
+        return s.append(Op(simple, [(Reg(),)], plain, order))
+    if opcode_of(text) in _COMMUTATIVE and len(args) > 1 and not is_in_registers(s, args[0]):
+        args = [args[1], args[0], *args[2:]]
+    operands, may_bend = [], True
+    for letter, arg in zip([*source_letters(text), *"r" * len(args)], args, strict=False):
+        # A shuffle is alone in taking two immediates, and takes no constant.
+        bends = letter in "xf" and (arg.op == "const" if text.startswith("SHFL") else may_bend)
+        if letter in "fg":
+            operand = float_operand(s, arg, bends)
+        elif letter in "sa":
+            operand = _address(s, text, letter, arg)
+        elif arg.bits == 1:
+            operand = s.predicate(s.word(arg))
+        else:
+            operand = (s.flexible if bends else s.register)(*s.words(arg))
+        may_bend &= bool(operand.regs) or "RZ" in operand.text
+        operands.append(operand)
+    shown = _pattern(text).format(*(operand.text for operand in operands))
+    shown = _result_last(shown) if bits else shown
+    result: Vector = (Reg("P"),) if bits == 1 else tuple(Reg() for _ in range(bits // 32))
+    used = [operand.regs for operand in operands if operand.regs]
+    return s.append(Op(shown, [result] if bits else [], used, order))
+
+
+@selects("machine")
+def instruction(s: Selector, value: Value, *args: Value) -> Words:
+    return from_text(s, value.attr, value.bits, args, Order.FREE).defs[0]
