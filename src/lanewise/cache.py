@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -38,6 +39,15 @@ def root() -> str:
             if private and os.access(folder, os.W_OK):
                 return folder
     raise LanewiseError(f"cannot keep a private cache in {chosen}; set LANEWISE_CACHE")
+
+
+def keep_bytecode() -> None:
+    """A read-only installation that came without it, as uv's do, would be compiled at every start.
+
+    This changes a setting of the whole interpreter, so it is only for one that we have started.
+    """
+    if not (sys.dont_write_bytecode or os.path.exists(__spec__.cached or "")):
+        sys.pycache_prefix = os.path.join(root(), "bytecode")
 
 
 def key(*parts: str | bytes) -> str:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import llvmlite
 import pytest
 
 import lanewise
@@ -126,6 +127,27 @@ def test_a_missing_library_is_explained(build, tmp_path, monkeypatch):
         file.write(damaged)
     status, _, message = run(program)
     assert status == 127 and "cannot load Python's shared library" in message
+
+
+def test_a_python_with_no_shared_library_lends_its_executable(build, tmp_path, monkeypatch):
+    script = """if True:
+        import sysconfig
+        from lanewise.api import library
+        sysconfig.get_config_vars()["LDVERSION"] = "-absent"
+        print(library.library_dir())"""
+    monkeypatch.setenv("LANEWISE_HOME", str(tmp_path / "home"))
+    python = "/usr/bin/python{}.{}".format(*sys.version_info)
+    if not os.path.exists(python) or b"libpython" in subprocess.check_output(["ldd", python]):
+        pytest.skip("needs a Python that is linked statically, as Debian's is")
+    packages = (os.path.dirname(each.__path__[0]) for each in (lanewise, llvmlite))
+    settings = os.environ | {"PYTHONPATH": ":".join(packages)}
+    folder = subprocess.check_output([python, "-c", script], env=settings, text=True).strip()
+    monkeypatch.setattr(library, "library_dir", lambda: folder)
+    for libraries in (["-lcudart"], ["-lcudart_static"]):
+        program = build(COUNT, "-pie", "-fPIE", libraries=libraries)
+        assert run(program, LANEWISE_DEVICE_COUNT="3") == (0, "cudaSuccess 3\n", "")
+    status, printed, message = run(build(COUNT, "-no-pie"))  # it may be in Python's place
+    assert printed == "cudaSuccess 1\n" or (status == 127 and "libpython3" in message)
 
 
 def test_inside_python_and_after_it_has_gone(build):

@@ -87,6 +87,23 @@ def test_with_no_system_compiler_the_bundled_one_is_used(project):
     assert project.lanewise("run", project.write("a.cu", source), env=env).stdout == "2\n"
 
 
+def test_containers_and_exceptions_do_not_wait_for_libcxx_to_be_built(project):
+    source = """#include <cstdio>
+    #include <stdexcept>
+    #include <vector>
+    __global__ void k(int n) { printf("%d", n); }
+    int main() {
+      static std::vector<int> v(5);
+      try { v[0] = v.at(9); } catch (const std::out_of_range& e) { printf("%s ", e.what()); }
+      try { v[0] = *v.get_allocator().allocate(-1); } catch (std::bad_alloc&) { v.push_back(1); }
+      k<<<1, 1>>>(v.size());
+      return cudaDeviceSynchronize();
+    }"""
+    env = {"PATH": sysconfig.get_path("scripts")}
+    done = project.lanewise("run", project.write("a.cu", source), env=env)
+    assert done.stdout == "vector 6" and "libc++" not in done.stderr
+
+
 @needs_gcc
 def test_address_sanitizer_and_fortified_builds(run_cuda, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")

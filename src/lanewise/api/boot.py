@@ -9,19 +9,13 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-import sysconfig
 from importlib.util import find_spec
 
-from lanewise.api import installation
+from lanewise.api import installation, interpreter
+from lanewise.native import system
 from lanewise.native.dialect import address, call, int32, native, record, stack, u32, u64
 
 _VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
-
-
-def _python_library() -> str:
-    name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so.1.0"
-    folders = [os.path.join(sys.base_prefix, "lib"), sysconfig.get_config_var("LIBDIR") or ""]
-    return next(filter(os.path.exists, (os.path.join(folder, name) for folder in folders)), name)
 
 
 def _import_folders() -> list[str]:
@@ -31,7 +25,11 @@ def _import_folders() -> list[str]:
 
 
 PYTHON = os.fsencode(sys.executable)
-PYTHON_LIBRARY = os.fsencode(_python_library())
+PYTHON_LIBRARY = os.fsencode(interpreter.shared_library())
+COPY = interpreter.copy_if_needed()
+COPY_PATH = os.fsencode(os.path.join(installation.root(), "lib", interpreter.COPY_NAME))
+HAS_COPY, COPY_NEEDS_THREAD_ROOM = bool(COPY.contents), COPY.needs_thread_room
+COPY_START, COPY_BYTES = COPY.addresses.start, len(COPY.addresses)
 NO_PYTHON_LIBRARY = (
     f"lanewise: cannot load Python's shared library %s\nhint: install it (libpython{_VERSION} on "
     "Debian and Ubuntu, python3-libs on Fedora), or build Python with --enable-shared\n"
@@ -52,6 +50,8 @@ FIND_LANEWISE = f"""
 import os, sys
 sys.path += [folder for folder in {_import_folders()!a} if folder not in sys.path]
 try:
+    if "lanewise" in sys._xoptions:
+        __import__("lanewise.cache").cache.keep_bytecode()
     from lanewise.api.exports import connect
 except Exception as error:
     print(f"lanewise: cannot start the CUDA runtime: {{error}}", file=sys.stderr)
@@ -136,12 +136,29 @@ def start_python(stub: Stub) -> None:
 
 
 @native
+def load_copy(stub: Stub) -> bool:
+    """See `interpreter`."""
+    room = call(find(stub, b"pthread_self")) - interpreter.THREAD_ROOM_BYTES
+    if not HAS_COPY or (COPY_NEEDS_THREAD_ROOM and u64[room] != interpreter.THREAD_ROOM_SIGN):
+        return False
+    if COPY_BYTES:  # the loader too asks for these addresses, but takes others if it must
+        given = call(find(stub, b"mmap"), COPY_START, COPY_BYTES, 0, system.FRESH, -1, 0)
+        call(find(stub, b"munmap"), given, COPY_BYTES)
+        if given != COPY_START:
+            return False
+    copy = call(find(stub, b"dlopen"), COPY_PATH, RTLD_NOW | RTLD_GLOBAL)
+    if copy:  # an executable has a variable of its own for this
+        u64[call(stub.dlsym, copy, b"environ")] = u64[find(stub, b"environ")]
+    return bool(copy)
+
+
+@native
 def need_python(stub: Stub) -> None:
     # Two libraries may get here at once, and stderr's is a lock that they already share.
     stderr = u64[find(stub, b"stderr")]
     call(find(stub, b"flockfile"), stderr)
     is_loaded, dlopen = find(stub, b"Py_IsInitialized"), find(stub, b"dlopen")
-    if not is_loaded and not call(dlopen, PYTHON_LIBRARY, RTLD_NOW | RTLD_GLOBAL):
+    if not (is_loaded or call(dlopen, PYTHON_LIBRARY, RTLD_NOW | RTLD_GLOBAL) or load_copy(stub)):
         give_up(stub, NO_PYTHON_LIBRARY, PYTHON_LIBRARY)
     if not int32(call(find(stub, b"Py_IsInitialized"))):
         start_python(stub)

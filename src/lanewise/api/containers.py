@@ -11,7 +11,7 @@ ARCHIVE_MAGIC = b"!<arch>\n"
 _NEEDED_LIBRARIES = ("libc.so.6", "libdl.so.2")
 _HEADER_BYTES, _SEGMENT_BYTES, _SECTION_BYTES, _SYMBOL_BYTES, _RELOCATION_BYTES = 64, 56, 64, 24, 24
 _SHARED_OBJECT, _X86_64 = 3, 62
-_LOAD, _DYNAMIC, _STACK = 1, 2, 0x6474E551
+_LOAD, _DYNAMIC, _THREAD_LOCAL, _STACK = 1, 2, 7, 0x6474E551
 _READ, _WRITE, _EXECUTE = 4, 2, 1
 _ABSOLUTE, _RELATIVE = 1, 8
 _GLOBAL_FUNCTION = 0x12
@@ -36,6 +36,7 @@ _TAGS = {
 _SECTIONS = {
     ".text": (1, 6, "", 0, 0),
     ".data": (1, 3, "", 0, 0),
+    ".tdata": (1, 0x403, "", 0, 0),
     ".dynstr": (3, 2, "", 0, 0),
     ".dynsym": (11, 2, ".dynstr", 1, _SYMBOL_BYTES),
     ".hash": (5, 2, ".dynsym", 0, 4),
@@ -73,6 +74,8 @@ class _File:
             (_DYNAMIC, _READ | _WRITE, *self.spans[".dynamic"], 8),
             (_STACK, _READ | _WRITE, 0, 0, 16),
         ]
+        if ".tdata" in self.spans:
+            segments.append((_THREAD_LOCAL, _READ, *self.spans[".tdata"], 8))
         self.data += bytes(_SECTION_BYTES)
         for name, (start, size) in self.spans.items():
             kind, flags, link, info, entry = _SECTIONS[name]
@@ -87,7 +90,9 @@ class _File:
         return head + self.data[len(head) :]
 
 
-def shared_object(image: Image, exports: list[str], name: str, is_versioned: bool) -> bytes:
+def shared_object(
+    image: Image, exports: list[str], name: str, is_versioned: bool, thread_data: bytes
+) -> bytes:
     """The image, whose fix-ups must all lie in its data. A version is named as the library is."""
     contents, code_bytes, size, fixups, offsets = image
     data_offset = code_bytes + -code_bytes % PAGE
@@ -98,6 +103,8 @@ def shared_object(image: Image, exports: list[str], name: str, is_versioned: boo
     contents = contents.ljust(size, b"\0")
     base = file.add(".text", contents[:data_offset])
     file.add(".data", contents[data_offset:])
+    if thread_data:
+        file.add(".tdata", thread_data)
 
     symbols = bytes(_SYMBOL_BYTES)
     for symbol in names[1:]:

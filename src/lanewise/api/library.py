@@ -21,6 +21,7 @@ MARKER = "lanewise_library"  # a symbol that tells our libraries from NVIDIA's
 # WSL has a device file for any maker's GPU, but this library only for NVIDIA's.
 GPU_SIGNS = ("/dev/nvidiactl", f"/usr/lib/wsl/lib/{DRIVER_NAME}")
 
+_MADE_BY = ("library", "boot", "containers", "interpreter")
 _JUMP_BYTES = 6
 _SAVED_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9", "r11")  # an odd count aligns the stack
 
@@ -28,7 +29,7 @@ _SAVED_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9", "r11")  # an odd cou
 def library_dir() -> str:
     """A folder that holds the libraries, under their run-time and their link-time names."""
     here = os.path.dirname(__file__)
-    sources = [os.path.join(here, name) for name in ("library.py", "boot.py", "containers.py")]
+    sources = [os.path.join(here, f"{name}.py") for name in _MADE_BY]
     stamp = installation.stamp(*sources, *installation.table_files())
     return installation.folder("lib", cache.key(stamp, sys.version, sys.base_prefix), _files)
 
@@ -54,13 +55,16 @@ def slot_of(trampoline: int) -> ctypes.c_uint64:
 
 
 def _files() -> dict[str, bytes | str]:
-    from lanewise.api import boot, containers
+    from lanewise.api import boot, containers, interpreter
     from lanewise.native import llvm, translate
 
     # Weak, because a program may link both archives.
     routines = translate.translate(boot).replace("define dso_local", "define weak hidden")
     target = llvm.Target(level=1)
     files: dict[str, bytes | str] = dict.fromkeys(EMPTY_ARCHIVES, containers.ARCHIVE_MAGIC)
+    if boot.HAS_COPY:
+        files[interpreter.COPY_NAME] = boot.COPY.contents
+    room = interpreter.THREAD_ROOM * boot.COPY_NEEDS_THREAD_ROOM
     for api, name in zip(
         table.APIS, (RUNTIME_NAME, DRIVER_NAME, NVRTC_NAME, FATBIN_NAME), strict=True
     ):
@@ -69,8 +73,10 @@ def _files() -> dict[str, bytes | str]:
             _module_assembly(_trampolines(symbols, name, f"{boot.__name__}:{resolver}")) + routines
             for resolver in ("from_python", "from_shared_library")
         )
+        static += _module_assembly(_thread_data(room))
         image, member = llvm.compile_image(shared, target), llvm.compile_object(static, target)
-        files[name] = containers.shared_object(image, [*symbols, MARKER], name, api != "driver")
+        exports = [*symbols, MARKER]
+        files[name] = containers.shared_object(image, exports, name, api != "driver", room)
         files[f"{stem}.so"] = name
         files[f"{stem}_static.a"] = containers.archive(f"{stem}.o", member, symbols)
     return files
@@ -79,6 +85,16 @@ def _files() -> dict[str, bytes | str]:
 def _module_assembly(lines: list[str]) -> str:
     escaped = (line.replace('"', r"\22") for line in lines)
     return "".join(f'module asm "{line}"\n' for line in escaped)
+
+
+def _thread_data(contents: bytes) -> list[str]:
+    """Kept though nothing names it."""
+    data = f".byte {', '.join(map(str, contents))}"
+    return (
+        ['.section .tdata.lanewise, "awTR", @progbits', ".balign 8", data, ".text"]
+        if contents
+        else []
+    )
 
 
 def _trampolines(symbols: list[str], name: str, resolver: str) -> list[str]:

@@ -66,6 +66,9 @@ def _dispatch(name: str, argv: list[str]) -> int:
             _signal.signal(number, _stop)
     try:
         _prefer_installed_modules()
+        from lanewise import cache
+
+        cache.keep_bytecode()
         if name not in COMMANDS:
             raise LanewiseError(f"unknown command `{name}`; choose from {', '.join(COMMANDS)}")
         status: int = __import__(f"lanewise.cli.{name}", fromlist=["main"]).main(argv)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from lanewise import cache, files
 from lanewise.binary import host
-from lanewise.compiler import toolchain
+from lanewise.compiler import llvm_text, toolchain
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.options import INPUT
 from lanewise.compiler.session import Session
@@ -22,6 +22,16 @@ _ABSENT_CLOSED_LIBRARY = re.compile(r"find (-l(?:cu(?:blas|fft|rand|sparse|solve
 _UNDEFINED_DRIVER_CALL = re.compile(r"undefined (reference to .|symbol: )cu[A-Z]")
 _NEEDS_DRIVER = "hint: the functions of the driver API need -lcuda\n"
 _SYSTEM_LIBRARIES = ("-lrt", "-lpthread", "-ldl")
+# libc++'s headers declare these, and libstdc++ has them inline. Each sets a table of methods.
+_EXCEPTION_CONSTRUCTORS = "".join(
+    f"""@_ZTVSt{name} = external global i8
+define hidden void @_ZNSt{name}C1Ev(ptr %this) {{
+  store ptr getelementptr (i8, ptr @_ZTVSt{name}, i64 16), ptr %this
+  ret void
+}}
+"""
+    for name in ("9bad_alloc", "20bad_array_new_length", "8bad_cast")
+)
 
 
 def library_option(flags: Flags) -> str:
@@ -81,7 +91,10 @@ class Linker:
         if self._flags.host.is_bundled:
             # zig builds its libraries on first use, slowly, and many programs need none of them.
             if not self._options.has("shared"):
-                outcome = self._session.attempt([command[0], "cc", "-rtlib=none", *command[2:]])
+                bare = [command[0], "cc", "-rtlib=none", *command[2:]]
+                outcome = self._session.attempt(bare)
+                if not outcome.succeeded:
+                    outcome = self._session.attempt([*bare, *self._language_support()])
                 if outcome.succeeded:
                     return self._session.conclude(outcome)
             cache.remember("notices", "c++-library", self._announce_library_build)
@@ -95,9 +108,20 @@ class Linker:
         hint = _NEEDS_DRIVER * bool(_UNDEFINED_DRIVER_CALL.search(outcome.messages))
         return self._session.conclude(outcome._replace(messages=outcome.messages + hint))
 
+    def _language_support(self) -> list[str]:
+        """`new`, exceptions and RTTI from GCC's run-time libraries, which llvmlite needs anyway.
+
+        That is all that the containers ask for. Strings and streams need libc++ itself.
+        """
+        llvm_text.write(source := f"{self._scratch}.support.ll", _EXCEPTION_CONSTRUCTORS)
+        self._session.run(toolchain.host_object_command(source, f"{source}.o"))
+        # They may need a newer C library than the one that zig links against.
+        return [f"{source}.o", *toolchain.gcc_run_time(), "-Wl,--allow-shlib-undefined"]
+
     def _announce_library_build(self) -> bytes:
         self._session.show(
-            "lanewise: with no g++ here, building a C++ library; this happens once\n"
+            "lanewise: with no g++ here, building libc++; this takes a minute of CPU time, once\n"
+            "hint: install g++ to use its library instead\n"
         )
         return b""
 

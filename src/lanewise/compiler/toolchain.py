@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import marshal
 import os
 import re
@@ -63,6 +64,21 @@ def zig() -> str:
 
 def cccl_headers() -> str:
     return _installed("cuda/cccl/headers/include", "cuda-cccl")
+
+
+def gcc_run_time() -> list[str]:
+    """Where the loader finds these. Most systems have them, even with no compiler."""
+    import ctypes
+
+    from lanewise.native.system import library_holding
+
+    paths = []
+    for name, symbol in ("libstdc++.so.6", "_Znwm"), ("libgcc_s.so.1", "_Unwind_Resume"):
+        with contextlib.suppress(OSError):
+            paths.append(
+                library_holding(ctypes.c_uint64.from_buffer(ctypes.CDLL(name)[symbol]).value)
+            )
+    return paths
 
 
 def identity(program: str) -> str:

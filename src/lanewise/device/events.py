@@ -90,7 +90,7 @@ class SharedEvent(Event):
 
     def __init__(self, context: Context, flags: int, file: int | None = None) -> None:
         super().__init__(context, flags)
-        self.file = os.memfd_create("lanewise") if file is None else os.dup(file)
+        self.file = system.memory_file() if file is None else os.dup(file)
         os.ftruncate(self.file, system.PAGE)
         self._recorded = system.map_pages(system.PAGE, flags=system.SHARED, file=self.file)
         self._completed = self._recorded + 8

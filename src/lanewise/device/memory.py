@@ -280,7 +280,7 @@ class AddressSpace:
     @cached_property
     def _file(self) -> int:
         """Holds every shared page, at its offset in the window."""
-        file = os.memfd_create("lanewise")
+        file = system.memory_file()
         os.ftruncate(file, WINDOW_BYTES)
         return file
 

@@ -12,6 +12,7 @@ from lanewise.device.handles import Handled
 from lanewise.device.memory import Allocation, Sort, round_up, space
 from lanewise.device.status import require
 from lanewise.device.tasks import NodeType, Task
+from lanewise.native import system
 
 _POOL_MAGIC = b"lanewise pool on device "
 _RESERVATION_BYTES = 32 << 20  # the card's pools grow by this much at a time
@@ -79,7 +80,7 @@ class SharedPool(Pool):
         super().__init__(device, Sort.DEVICE, most_bytes)
         self.is_imported = imported_file is not None
         if imported_file is None:
-            self.file = os.memfd_create("lanewise pool")
+            self.file = system.memory_file("lanewise pool")
             os.write(self.file, _POOL_MAGIC + bytes([device]))
         else:
             self.file = os.dup(imported_file)

@@ -14,7 +14,7 @@ SHARED, PRIVATE, FIXED, ANONYMOUS, NO_RESERVE = 0x1, 0x2, 0x10, 0x20, 0x4000
 FRESH = PRIVATE | ANONYMOUS | NO_RESERVE
 POPULATE = 0x8000
 DISCARD, REMOVE, HUGE_PAGES, NO_CORE_DUMP = 4, 9, 14, 16
-_MOVE_TO = 3
+_MOVE_TO, _CLOSE_ON_EXEC = 3, 1
 _NO_ROOM = (
     "\nhint: the virtual device reserves over 2 TiB of addresses, and uses few of them; "
     "see `ulimit -v`, vm.overcommit_memory and vm.max_map_count"
@@ -40,6 +40,11 @@ def map_pages(
     offset: int = 0,
 ) -> int:
     return _checked(_libc.mmap(at, size, access, flags | (FIXED if at else 0), file, offset))
+
+
+def memory_file(name: str = "lanewise") -> int:
+    """`os.memfd_create`, which Pythons built for old C libraries lack, as conda's do."""
+    return _checked(_libc.memfd_create(name.encode(), _CLOSE_ON_EXEC))
 
 
 def alias(start: int, size: int, *, at: int) -> None:

@@ -103,7 +103,7 @@ def cuMemCreate(size: int, properties: Any, flags: int) -> int:
     _check(properties)
     require(not flags)
     space().charge(size)
-    with open(os.memfd_create("lanewise"), "r+b", buffering=0) as file:
+    with open(system.memory_file(), "r+b", buffering=0) as file:
         file.truncate(size)
         return Physical(file.fileno(), size, copy_of(properties)).handle
 
