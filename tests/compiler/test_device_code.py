@@ -134,8 +134,10 @@ def test_lanes_may_pass_a_variable_that_only_their_leader_has_set(run_cuda):
 def test_the_driver_api_reaches_static_variables_by_name(project, run_cuda):
     module = """static __constant__ int given[2];
         static __device__ int result;
-        extern "C" __global__ void k() { result = 2 * given[1]; }"""
+        namespace { __constant__ int hidden; }
+        extern "C" __global__ void k() { result = 2 * given[1] + hidden; }"""
     project.cc("-ptx", project.write("module.cu", module))
+    assert "_ZN12_GLOBAL__N_16hiddenE" in (project / "module.ptx").read_text()
     source = """#include <cuda.h>
         int main() {
           CUmodule module; CUfunction k; CUdeviceptr given, result;

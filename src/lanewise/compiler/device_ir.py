@@ -14,7 +14,7 @@ _ANNOTATION = re.compile(
     rf"\{{ ptr ({NAME}), ptr ({NAME}), ptr {NAME}, i32 \d+, ptr ({NAME}|null) "
 )
 _USED_BY_HOST = "@__clang_gpu_used_external"
-_STATIC = re.compile(r"\n(@_ZL(\d+)(\w+)) = internal (addrspace\([14]\)) (global|constant)(.*)")
+_STATIC = re.compile(r"\n(@_Z[LN]\w+) = internal (addrspace\([14]\)) (global|constant)(.*)")
 _ALIGNED_COPY = re.compile(
     r"call void @llvm\.memcpy\.p0\.p0\.i64\(ptr align 16 (%[\w.]+), ptr align 16 (%[\w.]+), "
     r"i64 16, i1 false\)(, !dbg !\d+)?.*"
@@ -87,18 +87,18 @@ def _with_static_names_repaired(ir: str) -> str:
 
 
 def _with_statics_exposed(ir: str) -> str:
-    """The driver API reaches a static variable by its plain name, and may change its value."""
+    """The driver API may change a static variable, and knows a top-level one by its plain name."""
     plain = {}
 
     def exposed(variable: re.Match[str]) -> str:
-        name, length, spelling, space, kind, rest = variable.groups()
-        if len(spelling) != int(length) or f"@{spelling} " in ir or f"@{spelling}(" in ir:
-            return variable[0]
-        plain[name] = f"@{spelling}"
-        # A `__constant__` with an initialiser looks just like a const, and is folded like one.
-        if kind == "constant" and not re.search(
-            r" (zeroinitializer|null|0|0\.0+e\+00), align", rest
-        ):
+        name, space, kind, rest = variable.groups()
+        at_top = re.fullmatch(r"@_ZL(\d+)(\w+)", name)
+        if at_top and len(at_top[2]) == int(at_top[1]) and not re.search(rf"@{at_top[2]}[ (]", ir):
+            plain[name] = f"@{at_top[2]}"
+        # To clang a static `__constant__` is a const. One with no value is for the host to set.
+        is_unset = re.search(r" (zeroinitializer|null|0|0\.0+e\+00), align", rest)
+        is_tag = not at_top and rest.startswith(" %")  # such as thrust::seq
+        if kind == "constant" and (is_tag or not is_unset):
             return variable[0]
         return f"\n{name} = {space} externally_initialized global{rest}"
 

@@ -64,6 +64,9 @@ def special_register(name: str) -> Value | list[Value]:
     if name in _LANE_MASKS:
         return _LANE_MASKS[name](special("laneid"))
     if name in _CLOCKS:
-        time = emit("clock", 64) >> _CLOCKS[name]
+        time = emit("clock", 64)
+        if name.startswith("clock"):
+            time = (time << 1) - (time >> 6) - (time >> 8)  # cycles, at the reported 1.98 GHz
+        time >>= _CLOCKS[name]
         return time if name in ("clock64", "globaltimer") else resize(time, 32)
     return special(name, 64 if name == "gridid" else 32)
