@@ -60,7 +60,7 @@ class Accesses:
         """Where speed matters less than compile time, accesses that are alike share their code."""
         if self._values.is_hot or (is_short and self._bounds.is_proven(use)):
             return emit()
-        return outlined(self._values, emit, self._values.type(use.bits))
+        return outlined(self._values, emit, self._values.type(use.given_bits))
 
     def load(self, value: Value, mask: str) -> list[list[str]]:
         """Each element's forms."""
@@ -72,9 +72,8 @@ class Accesses:
         def slowly(place: Indexed | None) -> list[str]:
             self._bounds.go_slowly(use, place, mask)
             operands = (self._bounds.buffered(use, index) for index in range(use.length))
-            return [
-                self._writer.let(f"load {self._values.type(use.bits)}, {at}") for at in operands
-            ]
+            type_ = self._values.type(use.bits)
+            return self._as_given(use, [self._writer.let(f"load {type_}, {at}") for at in operands])
 
         by_rows = partial(self._load_rows, use)
         if offsets := _regular_offsets(use, shape):
@@ -122,7 +121,7 @@ class Accesses:
         for is_taken in writer.either(condition, rare):
             vectors = taken() if is_taken else otherwise()
             arms.append([f"[{vector}, %{writer.label}]" for vector in vectors])
-        type_ = self._values.type(use.bits)
+        type_ = self._values.type(use.given_bits)
         return [writer.let(f"phi {type_} {a}, {b}") for a, b in zip(*arms, strict=True)]
 
     def _regular(
@@ -130,11 +129,9 @@ class Accesses:
     ) -> list[str]:
         bounds, shape = self._bounds, self._values.shapes[use.address]
         low, high = min(shape.offsets), max(shape.offsets)
+        starts = [bounds.wide(use, base) for base in self._values.bases(use.address)]
         starts = [
-            bounds.wide(
-                use, self._writer.pure(f"add i{use.address.bits} {base}, {low}") if low else base
-            )
-            for base in self._values.bases(use.address)
+            self._writer.pure(f"add i64 {start}, {low}") if low else start for start in starts
         ]
         rows = Rows([bounds.host(use.space, start) for start in starts], shape.offsets)
         if bounds.is_proven(use):
@@ -194,8 +191,8 @@ class Accesses:
     def _load_uniform(self, use: Use, mask: str) -> list[list[str]]:
         writer, bases = self._writer, self._values.bases(use.address)
         lanes = self._values.width // len(bases)
-        if self._values.width == use.length == 1 and not self._bounds.is_proven(use):
-            return [[self._load_scalar(use, self._bounds.wide(use, bases[0]))]]
+        if self._values.width == 1 and not self._bounds.is_proven(use):
+            return [[item] for item in self._load_scalar(use, self._bounds.wide(use, bases[0]))]
         elements: list[list[str]] = [[] for _ in range(use.length)]
         for row, base in enumerate(bases):
             if len(bases) == 1:
@@ -210,13 +207,17 @@ class Accesses:
                 writer.splat(lanes, f"i{use.bits}", forms[-1])  # next to the load, this is free
         return elements
 
-    def _load_scalar(self, use: Use, address: str) -> str:
+    def _load_scalar(self, use: Use, address: str) -> list[str]:
         """Each path loads for itself, so that the fast one needs no pointer in a register."""
-        writer, bounds, arms = self._writer, self._bounds, []
-        for slow in writer.either(bounds.fails(use, address), rare=True):
-            pointer = bounds.locate(use, address) if slow else bounds.host(use.space, address)
-            arms.append(f"[{writer.let(f'load i{use.bits}, ptr {pointer}')}, %{writer.label}]")
-        return writer.let(f"phi i{use.bits} {', '.join(arms)}")
+        writer, (fails, fast, exact), arms = self._writer, self._bounds.check(use, address), []
+        for slow in writer.either(fails, rare=True):
+            pointer = self._bounds.locate(use, exact()) if slow else fast
+            places = (writer.offset(pointer, at) for at in range(0, use.size, use.bits // 8))
+            items = [
+                writer.let(f"load {self._volatile(use)}i{use.bits}, ptr {at}") for at in places
+            ]
+            arms.append([f"[{item}, %{writer.label}]" for item in items])
+        return [writer.let(f"phi i{use.bits} {a}, {b}") for a, b in zip(*arms, strict=True)]
 
     def _records(self, use: Use) -> Records:
         return Records(self._values, use, self._volatile(use))
@@ -233,6 +234,8 @@ class Accesses:
         span, row = max(places) + use.length, len(places)
         if span > _MOST_WASTE * row * use.length or self._is_worth_transposing(use):
             return self._records(use).load(rows.lanes(writer))
+        if use.bits < use.given_bits and not any(place * use.bits % 32 for place in places):
+            return self._records(use).unpack(self._load_rows(use.as_words(), rows))
         elements: list[list[str]] = [[] for _ in range(use.length)]
         for pointer in rows.pointers:
             type_ = vector_type(span, element)
@@ -244,7 +247,14 @@ class Accesses:
                     whole if is_whole else writer.shuffle(span, element, whole, "poison", picks)
                 )
         repeats = self._values.width // row // len(rows.pointers)
-        return [writer.concatenate(row, element, parts * repeats) for parts in elements]
+        vectors = [writer.concatenate(row, element, parts * repeats) for parts in elements]
+        return self._as_given(use, vectors)
+
+    def _as_given(self, use: Use, vectors: list[str]) -> list[str]:
+        narrow, given = self._values.type(use.bits), self._values.type(use.given_bits)
+        if narrow == given:
+            return vectors
+        return [self._writer.let(f"zext {narrow} {vector} to {given}") for vector in vectors]
 
     def _gather(self, use: Use, mask: str, place: Indexed) -> list[str]:
         """Narrow elements are read as words, for which every space has slack at its end."""

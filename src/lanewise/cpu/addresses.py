@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from lanewise.cpu.bind import Binding, gang, lane, state
-from lanewise.ssa.build import emit, load, ne, pack, resize, store, trap, ult, unpack
+from lanewise.cpu.divergence import Divergence
+from lanewise.cpu.indexing import displaced
+from lanewise.ssa.build import emit, load, pack, resize, store, unpack
 from lanewise.ssa.builder import Builder, expand, expression
 from lanewise.ssa.graph import sort_blocks, spread_to_users, uses
 from lanewise.ssa.ir import Function, Value, constant
@@ -11,7 +12,6 @@ from lanewise.ssa.operations import Atomic
 from lanewise.ssa.spaces import ACCESSES
 
 _SMALL_SPACES = ("shared", "const", "param", "local")
-_WORD = 4
 
 
 def _per_thread(function: Function) -> set[Value]:
@@ -76,6 +76,27 @@ def factor_pointers(function: Function) -> None:
             value.op, value.args = "add", [roots[value], offset]
 
 
+def share_counters(function: Function, shapes: Divergence) -> None:
+    """In scalar code, turns the pointers that a loop advances into multiples of one index.
+
+    Each is then an offset from its array, which takes one comparison to check.
+    """
+    (flow,) = (flow for flow in shapes.flows if flow.function is function)
+    for loop in flow.forest.loops if shapes.geometry.width == 1 else ():
+        header, back = loop.header, loop.header.predecessors.index(loop.latches[0])
+        steps = {phi: displaced(phi.args[back]) for phi in header.phis if phi.bits == 64}
+        if not (pointers := [phi for phi, (root, _) in steps.items() if root is phi]):
+            continue
+        header.phis = [phi for phi in header.phis if phi not in pointers]
+        counter, body, header.body = header.add_phi(64, [constant(0, 64)] * 2), header.body, []
+        with Builder(function, header):
+            moved = {phi: phi.args[1 - back] + counter * steps[phi][1] for phi in pointers}
+        header.body += body
+        with Builder(function, loop.latches[0]):
+            counter.args[back] = counter + 1
+        function.substitute(moved)
+
+
 def narrow_addresses(function: Function) -> None:
     """Computes addresses in the small state spaces in 32 bits, as the card does.
 
@@ -131,53 +152,6 @@ def _commutes_with_truncation(value: Value) -> bool:
         "select",
         "phi",
     )
-
-
-def interleave_local_memory(function: Function, binding: Binding) -> None:
-    """Lays local memory out word by word across the lanes, so that one index is one vector."""
-    geometry = binding.geometry
-    split: dict[Value, list[Value]] = {}
-
-    def lower(value: Value) -> Value | None:
-        if value.op == "part" and value.args[0] in split:
-            return split[value.args[0]][int(value.attr)]
-        if value.op not in ACCESSES or value.attr.space != "local":
-            return None
-        if value.op == "atomic":
-            trap(constant(1, 1), "INVALID_ADDRESS_SPACE")
-            return constant(0, value.bits)
-        address, access = value.args[0], value.attr
-        size = constant(binding.local_bytes, 32)
-        if binding.has_stack:
-            size = state("local_bytes", low_zeros=4)
-        trap(~ult(address, size), "ILLEGAL_ADDRESS")
-        trap(ne(address & access.size - 1, 0), "MISALIGNED_ADDRESS")
-        origin = (gang(geometry) * size * geometry.width) + lane(geometry) * _WORD
-        # Parts of words are picked out of whole ones, which lie side by side.
-        first = (address & -_WORD if access.size < _WORD else address) * geometry.width + origin
-        places = [first + offset * geometry.width for offset in range(0, access.size, _WORD)]
-        shift = (address & _WORD - 1) * 8
-        if value.op == "store":
-            whole = pack(value.args[1:]) if access.bits < 32 else None
-            if whole is not None and whole.bits < 32:
-                kept = load("private", first, 32) & ~((1 << whole.bits) - 1 << shift)
-                whole = kept | resize(whole, 32) << shift
-            items = value.args[1:] if whole is None else [whole]
-            for place, word in zip(
-                places, (w for item in items for w in unpack(item, 32)), strict=True
-            ):
-                store("private", place, word)
-            return value
-        words = [load("private", place, 32) for place in places]
-        if access.size < _WORD:
-            words[0] >>= shift
-        if access.bits > 32:
-            split[value] = [pack(words[at : at + 2]) for at in range(0, len(words), 2)]
-        else:
-            split[value] = [item for word in words for item in unpack(word, access.bits)]
-        return split[value][0] if value.bits else value
-
-    expand(function, lower)
 
 
 def join_volatile_vectors(function: Function) -> None:

@@ -6,6 +6,7 @@ from lanewise.cpu.text import Writer, vector_type
 from lanewise.ssa.ir import Value, signed
 from lanewise.ssa.operations import is_non_negative
 
+IN_RANGE = "in range"  # marks a shift whose result is dropped if its count is too large
 _FLOATS = {16: "half", 32: "float", 64: "double"}
 _PLAIN = ("add", "sub", "mul", "and", "or", "xor")
 _FLOAT_PLAIN = ("fadd", "fsub", "fmul", "fdiv")
@@ -60,7 +61,7 @@ class Arithmetic:
             return writer.pure(f"{op} {type_} {args[0]}, {args[1]}")
         if op in ("shl", "lshr", "ashr"):
             count = args[1]
-            if value.args[1].ceiling >= bits:
+            if value.args[1].ceiling >= bits and value.attr != IN_RANGE:
                 count = writer.pure(f"and {type_} {count}, {number(bits - 1, bits, self._lanes)}")
             return writer.pure(f"{op} {type_} {args[0]}, {count}")
         if op in ("eq", "ult", "slt"):
@@ -68,9 +69,7 @@ class Arithmetic:
         if op in ("zext", "sext", "trunc"):
             return writer.pure(f"{op} {type_} {args[0]} to {self._int(bits)}")
         if op == "select":
-            return writer.pure(
-                f"select {self._int(1)} {args[0]}, {type_} {args[1]}, {type_} {args[2]}"
-            )
+            return self.select(value, f"{self._int(1)} {args[0]}", *args[1:])
         if op in _INTRINSICS:
             arguments = [(type_, arg) for arg in args] + [("i1", "false")] * (op == "clz")
             return writer.pure(writer.intrinsic(_INTRINSICS[op], type_, *arguments))
@@ -81,9 +80,20 @@ class Arithmetic:
         if op.endswith("to_float"):
             cast = "sitofp" if is_non_negative(value.args[0]) else _CASTS[op]
             return self._from_float(f"{cast} {type_} {args[0]} to {self._float(bits)}", bits)
-        return self._compute_float(value, args, [self._as_float(arg, source) for arg in args])
+        return self._compute_float(value, [self._as_float(arg, source) for arg in args])
 
-    def _compute_float(self, value: Value, raw: list[str], args: list[str]) -> str:
+    def select(self, value: Value, condition: str, a: str, b: str) -> str:
+        """As floats if it chooses by or among those, so that LLVM can see a minimum or maximum."""
+        bits, test = value.bits, value.args[0]
+        compares = test.op == "fcmp" and not set(test.args).isdisjoint(value.args)
+        if bits in (32, 64) and (compares or a in self._floats or b in self._floats):
+            type_, x, y = self._float(bits), self._as_float(a, bits), self._as_float(b, bits)
+            return self._from_float(f"select {condition}, {type_} {x}, {type_} {y}", bits)
+        return self._writer.pure(
+            f"select {condition}, {self._int(bits)} {a}, {self._int(bits)} {b}"
+        )
+
+    def _compute_float(self, value: Value, args: list[str]) -> str:
         writer, op, bits = self._writer, value.op, value.bits
         source = value.args[0].bits
         type_ = self._float(source)
@@ -91,7 +101,7 @@ class Arithmetic:
             return self._from_float(f"{op} {type_} {', '.join(args)}", bits)
         if op == "fcmp":
             return writer.let(f"fcmp {value.attr} {type_} {args[0]}, {args[1]}")
-        if op == "fconvert":
+        if op.startswith("fconvert"):
             cast = "fpext" if bits > source else "fptrunc"
             return self._from_float(f"{cast} {type_} {args[0]} to {self._float(bits)}", bits)
         if op in _CASTS:
@@ -99,10 +109,9 @@ class Arithmetic:
             return writer.pure(f"freeze {self._int(bits)} {result}")
         if op == "canonical_nan":
             is_nan = writer.let(f"fcmp uno {type_} {args[0]}, {args[0]}")
-            nan, integer = number(value.attr, bits, self._lanes), self._int(bits)
-            return writer.let(
-                f"select {self._int(1)} {is_nan}, {integer} {nan}, {integer} {raw[0]}"
-            )
+            nan = self._as_float(number(value.attr, bits, self._lanes), bits)
+            choice = f"select {self._int(1)} {is_nan}, {type_} {nan}, {type_} {args[0]}"
+            return self._from_float(choice, bits)
         name = value.attr if op == "fround" else _FLOAT_INTRINSICS[op]
         return self._from_float(
             writer.intrinsic(name, type_, *((type_, arg) for arg in args)), bits

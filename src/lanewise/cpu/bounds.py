@@ -6,11 +6,13 @@ so what follows it is never the error, but an exact path that goes lane by lane.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from math import gcd
 from typing import NamedTuple
 
 from lanewise.cpu import runtime
 from lanewise.cpu.bind import Binding
-from lanewise.cpu.indexing import as_subscript, displaced
+from lanewise.cpu.indexing import Term, as_subscript, displaced, terms_of
 from lanewise.cpu.shapes import Shape
 from lanewise.cpu.values import CONTEXT, Values
 from lanewise.ssa.ir import Block, Value, signed
@@ -25,6 +27,7 @@ define internal void @slowly(ptr %c, ptr %p, i64 %l) noinline cold nounwind {_KE
   ret void
 }}"""
 _ARRAYS = ("kernel_argument", "device_address")
+_POINTERS = ("load", "part")
 _INDEX_LIMIT = 2**31 - 1
 
 
@@ -52,6 +55,14 @@ class Use(NamedTuple):
         return self.size if self.value.op == "atomic" else self.value.attr.unit or self.size
 
     @property
+    def given_bits(self) -> int:
+        """Of each element that a load gives."""
+        return 32 if self.value.attr.in_words else self.bits
+
+    def as_words(self) -> Use:
+        return self._replace(bits=32, length=-(-self.size // 4))
+
+    @property
     def is_aligned(self) -> bool:
         return bool(1 << self.address.low_zeros >= self.unit)
 
@@ -65,6 +76,14 @@ class Indexed(NamedTuple):
     scale: int
     is_signed: bool
     is_fixed: bool = False  # the base is the same throughout the launch
+
+
+class Check(NamedTuple):
+    """The fast check of one address."""
+
+    fails: str
+    pointer: str  # if it passes
+    address: Callable[[], str]  # emits the `i64` for the slow path
 
 
 def _anchors(block: Block) -> dict[Value, tuple[Value, int]]:
@@ -110,7 +129,10 @@ class Bounds:
     def wide(self, use: Use, address: str) -> str:
         if use.address.bits == 64:
             return address
-        return self._writer.pure(f"zext i{use.address.bits} {address} to i64")
+        # With a sign, a constant can be added afterwards, where it costs nothing.
+        root, step = self._values.displacements.get(address, (address, 0))
+        wide = self._writer.pure(f"sext i32 {root} to i64")
+        return self._writer.pure(f"add i64 {wide}, {step}") if step else wide
 
     def is_proven(self, use: Use) -> bool:
         if use.value.attr.in_bounds or use.space not in runtime.SPACES:  # the engine's own
@@ -171,44 +193,53 @@ class Bounds:
     def pointer(self, use: Use, address: str, mask: str = "", lanes: range = range(1)) -> str:
         """The host pointer for one address. If these lanes are all off, it is at least readable."""
         writer, wide = self._writer, self.wide(use, address)
-        fast = self.host(use.space, wide)
         if self.is_proven(use):
-            return fast
-        with writer.when(self.fails(use, wide), rare=True) as origin:
-            slow = self.locate(use, wide, mask, lanes)
+            return self.host(use.space, wide)
+        fails, fast, exact = self.check(use, wide)
+        with writer.when(fails, rare=True) as origin:
+            slow = self.locate(use, exact(), mask, lanes)
         return writer.merge("ptr", origin, fast, slow)
 
-    def fails(self, use: Use, address: str) -> str:
-        """The fast check of one `i64` address. Neighbours in global memory share theirs."""
-        if self._values.width == 1 and (outside := self._is_past_array(use)):
-            return outside
+    def check(self, use: Use, address: str) -> Check:
+        if self._values.width == 1 and (found := self._check_in_array(use)):
+            return found
+        tested = address
         if use.space == "global" and (step := self._steps.get(use.value)) is not None:
-            base = self._values.bases(step[0])
+            base = self._values.bases(step[0])  # neighbours share their check
             if len(base) == 1:
-                address = self._writer.pure(f"add i64 {base[0]}, {step[1]}")
-        return self.is_outside(use, address, use.size, use.is_aligned)
+                tested = self._writer.pure(f"add i64 {base[0]}, {step[1]}")
+        fails = self.is_outside(use, tested, use.size, use.is_aligned)
+        return Check(fails, self.host(use.space, address), lambda: address)
 
-    def _is_past_array(self, use: Use) -> str | None:
-        """For `argument[index]`: one comparison, with a bound that is worked out once."""
-        values, writer, address = self._values, self._writer, use.address
-        if use.space != "global" or address.op != "add":
+    def _check_in_array(self, use: Use) -> Check | None:
+        """For an offset from an argument: one comparison, with a bound that is worked out once."""
+        values, writer = self._values, self._writer
+        terms = terms_of(use.address) if use.space == "global" else []
+        arrays = [term for term in terms if term[0].op in _ARRAYS and term[1] == 1]
+        rest = [term for term in terms if term not in arrays]
+        is_aligned = not any((n << values.shapes[term].align) % use.unit for term, n in rest)
+        # With another pointer in the rest, the argument would be a mere offset.
+        if not (arrays and is_aligned) or any(n == 1 and v.op in _POINTERS for v, n in rest):
             return None
-        array, offset = address.args if address.args[0].block is None else address.args[::-1]
-        shift = offset.args[1].known if offset.op == "shl" else None
-        index = offset if shift is None else offset.args[0]
-        scale = 1 << (shift or 0) % 64
-        if array.op not in _ARRAYS or index.op not in ("sext", "zext") or scale % use.size:
-            return None
-        base = values.scalar(array)
+        scale = gcd(64, *(factor for _, factor in rest))
+        with values.hoisting(True):
+            base = self._sum(arrays)
+            start = self.host("global", base)
+            before = writer.pure(f"sub i64 {base}, {values.field('window_start')}")
+            room = writer.pure(f"sub i64 {values.field('window_limit')}, {before}")
+            room = writer.pure(f"udiv i64 {room}, {scale}")
+            room = writer.pure(
+                f"select i1 {self.is_outside(use, base, 1, False)}, i64 0, i64 {room}"
+            )
+        index = self._sum([(term, factor // scale) for term, factor in rest])
+        fast = writer.pure(f"getelementptr [{scale} x i8], ptr {start}, i64 {index}")
 
-        def length() -> str:
-            outside = self.is_outside(use, base, use.size, False)
-            count = self._index_range(Indexed(base, "", 32, scale, False))[1]
-            count = writer.let(f"select i1 {outside}, i32 0, i32 {count}")
-            return writer.let(f"zext i32 {count} to i64")
+        def address() -> str:
+            # Frozen, or LLVM would keep the address up to date in every trip of a loop.
+            offset = writer.let(f"mul i64 {writer.let(f'freeze i64 {index}')}, {scale}")
+            return writer.let(f"add i64 {base}, {offset}")
 
-        bound = values.once((base, use.size, scale), length)
-        return writer.pure(f"icmp uge i64 {values.scalar(index)}, {bound}")
+        return Check(writer.pure(f"icmp uge i64 {index}, {room}"), fast, address)
 
     def locate(self, use: Use, address: str, mask: str = "", lanes: range = range(1)) -> str:
         buffer = self._values.field_address("buffer")
@@ -226,16 +257,23 @@ class Bounds:
         subscript = as_subscript(use.address, values.shapes)
         if not subscript or subscript.scale % use.unit:
             return Indexed("0", values.vector(use.address), 64, 1, False)
-        shared, extension, scale = subscript
-        base, is_fixed = "0", all(values.is_fixed(term) for term, _ in shared)
-        with values.hoisting(is_fixed):
-            for term, factor in shared:
-                scaled = writer.pure(f"mul i64 {values.scalar(term)}, {signed(factor % 2**64, 64)}")
-                base = writer.pure(f"add i64 {base}, {scaled}")
-        index, bits = values.vector(extension.args[0]), extension.args[0].bits
-        if bits < 32:
-            index = writer.pure(f"{extension.op} {values.type(bits)} {index} to {values.type(32)}")
-        return Indexed(base, index, 32, scale, extension.op == "sext", is_fixed)
+        shared, own, scale, is_signed = subscript
+        with values.hoisting(is_fixed := all(values.is_fixed(term) for term, _ in shared)):
+            base = self._sum(shared)
+        index = values.vector(own)
+        if own.bits != 32:
+            op = "trunc" if own.bits > 32 else "sext" if is_signed else "zext"
+            index = writer.pure(f"{op} {values.type(own.bits)} {index} to {values.type(32)}")
+        return Indexed(base, index, 32, scale, is_signed, is_fixed)
+
+    def _sum(self, terms: list[Term]) -> str:
+        total, writer = "0", self._writer
+        for term, factor in terms:
+            scaled = writer.pure(
+                f"mul i64 {self._values.scalar(term)}, {signed(factor % 2**64, 64)}"
+            )
+            total = writer.pure(f"add i64 {total}, {scaled}")
+        return total
 
     def with_signed_indexes(self, use: Use, place: Indexed) -> Indexed:
         """LLVM reads an index with a sign. A check keeps others below 2**31; a proof does not."""

@@ -17,7 +17,7 @@ from lanewise.ssa.loops import Forest, Loop
 from lanewise.ssa.operations import OPERATIONS
 
 _WITH_PARTS = ("load", "routine")
-_GANG_QUERIES = ("ballot", "live_lanes", "live_threads", "clock", "scratch")
+_GANG_QUERIES = ("ballot", "every_lane", "live_lanes", "live_threads", "clock", "scratch")
 
 
 def always_traps(block: Block) -> bool:
@@ -103,7 +103,7 @@ class Divergence:
         self.flows = [Flow(region.function) for region in regions]
         self.shapes: dict[Value, Shape] = {}
         self.slots: dict[Slot, Shape] = {}
-        self._geometry = geometry
+        self.geometry = geometry
         self._floors = dict(zip(self.flows, map(_slot_floors, regions), strict=True))
         self._changed = True
         while self._changed:
@@ -134,12 +134,8 @@ class Divergence:
         ]
         return spread_to_users(varying, filter(is_source, varying))
 
-    def add(self, value: Value) -> None:
-        """Takes in a value that was made after the analysis."""
-        self._update(value, self._derive(value))
-        for found in self.from_data, self._stretched:
-            if not found.isdisjoint(value.args):
-                found.add(value)
+    def is_uniform(self, value: Value) -> bool:
+        return self[value].spread <= Level.GANG
 
     def __getitem__(self, value: Value) -> Shape:
         return self._find(value) or VARYING
@@ -150,10 +146,10 @@ class Divergence:
         return self.shapes.get(value)
 
     def _input(self, value: Value) -> Shape:
-        row = self._geometry.row
+        row = self.geometry.row
         if value.op != "lane":
             return Shape(Level.GANG if value.op == "gang" else Level.BLOCK, (), value.low_zeros)
-        if self._geometry.rows == 1:
+        if self.geometry.rows == 1:
             return Shape(Level.BLOCK, tuple(range(row)), 31)
         return Shape(Level.ROW, tuple(range(row)), row.bit_length() - 1)
 

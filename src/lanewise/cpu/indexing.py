@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise.cpu.divergence import Divergence
-from lanewise.cpu.shapes import Level
-from lanewise.ssa.ir import Value, signed
+from lanewise.ssa.ir import Value, constant, signed
 from lanewise.ssa.operations import are_disjoint
 
 _MOST_TERMS = 16
@@ -15,11 +15,12 @@ Term = tuple[Value, int]  # a value times a number
 
 
 class Subscript(NamedTuple):
-    """The sum of the terms that all lanes share, and of `scale` times an extended index."""
+    """The sum of the terms that all lanes share, and of `scale` times an index."""
 
     shared: list[Term]
-    extension: Value
+    own: Value  # the index
     scale: int
+    is_signed: bool
 
 
 def displaced(address: Value) -> tuple[Value, int]:
@@ -33,24 +34,35 @@ def displaced(address: Value) -> tuple[Value, int]:
     return address, offset
 
 
-def as_subscript(address: Value, shapes: Divergence) -> Subscript | None:
-    """For a 64-bit address whose lanes differ by one index of at most 32 bits."""
-    shared: list[Term] = []
-    own: list[Term] = []
+def terms_of(address: Value, is_whole: Callable[[Value], bool] = lambda _: False) -> list[Term]:
+    """A sum that equals the address. It does not look into the values that `is_whole` picks."""
+    done: list[Term] = []
     terms = [(address, 1)]
-    while terms and len(own) + len(shared) < _MOST_TERMS:
+    while terms and len(done) < _MOST_TERMS:
         term, factor = terms.pop()
         known = term.args[1].known if term.op in ("shl", "mul") else None
-        if shapes[term].spread <= Level.GANG:
-            shared.append((term, factor))
-        elif term.op == "add":
+        if term.known is not None:
+            done.append((constant(1, 64), factor * signed(term.known, 64)))
+        elif is_whole(term) or (term.op != "add" and known is None):
+            done.append((term, factor))
+        elif known is None:
             terms += [(arg, factor) for arg in term.args]
-        elif known is not None:
-            terms.append((term.args[0], factor * (known if term.op == "mul" else 1 << known % 64)))
         else:
-            own.append((term, factor))
-    if terms or len(own) != 1:
+            terms.append((term.args[0], factor * (known if term.op == "mul" else 1 << known % 64)))
+    return done + terms
+
+
+def as_subscript(address: Value, shapes: Divergence) -> Subscript | None:
+    """For a 64-bit address whose lanes differ by one index of at most 32 bits."""
+    terms = terms_of(address, shapes.is_uniform)
+    own = [term for term in terms if not shapes.is_uniform(term[0])]
+    if len(own) != 1:
         return None
-    term, scale = own[0]
-    fits = term.op in ("sext", "zext") and 1 < term.args[0].bits <= 32 and 0 < scale < 2**30
-    return Subscript(shared, term, scale) if fits else None
+    index, scale = own[0]
+    is_short = index.op in ("sext", "zext") and 1 < index.args[0].bits <= 32
+    if not (is_short or index.ceiling < 2**32) or not 0 < scale < 2**30:
+        return None
+    shared = [term for term in terms if shapes.is_uniform(term[0])]
+    return Subscript(
+        shared, index.args[0] if is_short else index, scale, index.op == "sext" and is_short
+    )

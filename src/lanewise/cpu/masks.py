@@ -36,7 +36,9 @@ class Masks:
             return mask
         if mask == self.full:
             return "splat (i1 true)"
-        return self._writer.let(f"icmp slt {self.type} {mask}, zeroinitializer")
+        # Flags that cross to another block would be packed into bytes on the way.
+        flags = self._writer.known.get((mask, self._writer.label))
+        return flags or self._writer.let(f"icmp slt {self.type} {mask}, zeroinitializer")
 
     def pick_flags(self, mask: str, lanes: list[int]) -> str:
         picked = self._writer.shuffle(self._width, self.element, mask, "poison", lanes)
@@ -47,7 +49,9 @@ class Masks:
     def from_flags(self, flags: str) -> str:
         if not self._is_wide:
             return flags
-        return self._writer.let(f"sext {self.flags} {flags} to {self.type}")
+        mask = self._writer.let(f"sext {self.flags} {flags} to {self.type}")
+        self._writer.known[mask, self._writer.label] = flags
+        return mask
 
     def lane_of(self, flag: str) -> str:
         """A scalar `i1` as one lane of a mask."""

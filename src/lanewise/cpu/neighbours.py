@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from lanewise.cpu.divergence import Divergence
 from lanewise.cpu.indexing import as_subscript, displaced
 from lanewise.cpu.shapes import Level
-from lanewise.ssa.ir import Block, Value, constant
+from lanewise.ssa.ir import Block, Function, Value, constant
 from lanewise.ssa.operations import OPERATIONS, Access
 
 _MOST_BYTES = 64  # what the slow path can hand over
@@ -29,26 +29,27 @@ class _Group:
     barred: list[range] = field(default_factory=list)  # offsets that are written in between
 
 
-def join_neighbours(shapes: Divergence) -> None:
-    for flow in shapes.flows:
-        parts: dict[Value, list[Value]] = {}
-        for value in flow.function.values():
-            if value.op == "part":
-                parts.setdefault(value.args[0], []).append(value)
-        for block in flow.order:
-            for op in ("load", "store"):
-                runs = [run for group in _groups(block, op, shapes) for run in _runs(group, op)]
-                joined = [_join(run, shapes, parts) for run in runs if len(run) > 1]
-                places = {old: new for changes in joined for old, new in changes.items()}
-                if places:
-                    body, block.body = block.body, []
-                    for value in (new for old in body for new in places.get(old, [old])):
-                        block.append(value)
+def join_neighbours(function: Function, shapes: Divergence) -> None:
+    apart = {v for v in function.values() if v.op in ("load", "store") and _lies_apart(v, shapes)}
+    parts: dict[Value, list[Value]] = {}
+    for value in function.values():
+        if value.op == "part":
+            parts.setdefault(value.args[0], []).append(value)
+    for block in function.blocks if apart else ():
+        for op in ("load", "store"):
+            runs = [run for group in _groups(block, op, apart) for run in _runs(group, op)]
+            joined = [_join(run, parts) for run in runs if len(run) > 1]
+            places = {old: new for changes in joined for old, new in changes.items()}
+            body, block.body = block.body, []
+            for value in (new for old in body for new in places.get(old, [old])):
+                block.append(value)
 
 
 def _lies_apart(access: Value, shapes: Divergence) -> bool:
     if access.attr.volatile or access.attr.space not in _SPACES:
         return False
+    if shapes.geometry.width == 1:  # for the sake of the check alone
+        return not access.attr.in_bounds
     shape = shapes[access.args[0]]
     if shape.level is Level.LANE:
         subscript = shapes.may_be_adjacent(access.args[0]) and as_subscript(access.args[0], shapes)
@@ -56,7 +57,7 @@ def _lies_apart(access: Value, shapes: Divergence) -> bool:
     return bool(shape.offsets) and abs(shape.offsets[1] - shape.offsets[0]) > access.attr.size
 
 
-def _groups(block: Block, op: str, shapes: Divergence) -> list[_Group]:
+def _groups(block: Block, op: str, apart: set[Value]) -> list[_Group]:
     """Loads move up to the first of their group, and stores down to the last."""
     groups: list[_Group] = []
     pending: dict[tuple[Value, Access], _Group] = {}
@@ -79,7 +80,7 @@ def _groups(block: Block, op: str, shapes: Divergence) -> list[_Group]:
                 group.barred.append(touched)
             elif any(_overlap(touched, other) for other in stored):
                 del pending[key]
-        if value.op == op and _lies_apart(value, shapes):
+        if value.op == op and value in apart:
             found = pending.get((root, value.attr))
             if not found or any(_overlap(touched, other) for other in found.barred):
                 groups.append(found := _Group(root))
@@ -106,9 +107,7 @@ def _runs(group: _Group, op: str) -> Iterator[dict[Value, int]]:
         yield {value: at for value, at in group.members.items() if starts[at] == start}
 
 
-def _join(
-    run: dict[Value, int], shapes: Divergence, parts: dict[Value, list[Value]]
-) -> dict[Value, list[Value]]:
+def _join(run: dict[Value, int], parts: dict[Value, list[Value]]) -> dict[Value, list[Value]]:
     """Gives what stands in the place of each access."""
     first, *_, last = run
     host, access, low = first if first.op == "load" else last, first.attr, min(run.values())
@@ -129,6 +128,4 @@ def _join(
         for part in parts.get(value, ()):
             part.args, part.attr = [whole], part.attr + index
     places[host][:0] = address, whole
-    shapes.add(address)
-    shapes.add(whole)
     return places

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from lanewise.cpu import abi, target
 from lanewise.cpu.addresses import (
     factor_pointers,
-    interleave_local_memory,
     join_volatile_vectors,
     narrow_addresses,
+    share_counters,
 )
 from lanewise.cpu.bind import Binding
+from lanewise.cpu.cheapen import cheapen
 from lanewise.cpu.divergence import Divergence, crossing_syncs, parts_for_good
 from lanewise.cpu.geometry import WARP, Geometry, lay_out
 from lanewise.cpu.interior import prove_static_bounds, specialise
+from lanewise.cpu.local_memory import interleave_local_memory
+from lanewise.cpu.narrow import keep_in_words
 from lanewise.cpu.neighbours import join_neighbours
 from lanewise.cpu.overlap import limit_overlap
 from lanewise.cpu.probes.prober import Prober
+from lanewise.cpu.quotients import split_on_quotients
 from lanewise.cpu.regions import Region, cut_regions
 from lanewise.cpu.spins import suspend_spin_loops
 from lanewise.cpu.tallies import defer_additions
@@ -35,7 +39,7 @@ from lanewise.ssa.nans import sink_nan_fixes
 from lanewise.ssa.pipeline import dump, stage
 from lanewise.ssa.printer import format_function
 from lanewise.ssa.recursion import flatten
-from lanewise.ssa.simplify import simplify
+from lanewise.ssa.simplify import remove_dead_values, simplify
 from lanewise.ssa.spaces import resolve_spaces
 from lanewise.ssa.translate import VIRTUAL_DEVICE
 
@@ -82,6 +86,17 @@ def prepare(function: Function, binding: Binding) -> Version:
         with stage(getattr(step, "func", step).__name__, lambda: [function]):
             step(function)
     return _analyse(function, binding.geometry)
+
+
+# What a tuned version then goes through. These choose by the shapes, which follow each change.
+Lowering = Callable[[Function, Divergence], None]
+_LOWERING = (
+    split_on_quotients,  # only in the version that runs most
+    share_counters,
+    join_neighbours,
+    keep_in_words,  # after joining, which leaves narrow values in words
+    cheapen,
+)
 
 
 def plan(
@@ -146,15 +161,25 @@ def _tune(function: Function, binding: Binding, general: Version) -> Plan:
         binding.tally_bytes, general = size, _analyse(function, binding.geometry)
     with stage("specialise", lambda: list(special or ())):
         special = specialise(function, binding)
-    tuned = Plan(binding, general, is_tuned=True)
-    if special:
-        interior, guard = (_analyse(item, binding.geometry) for item in special)
-        if _keeps_step(special.function, interior):
-            tuned = tuned._replace(interior=interior, guard=guard)
-    for regions, shapes in filter(None, (general, tuned.interior)):
-        with stage("join_neighbours", [region.function for region in regions].copy):
-            join_neighbours(shapes)
-    return tuned
+    geometry = binding.geometry
+    if special and _keeps_step(special.function, interior := _analyse(special.function, geometry)):
+        guard = _analyse(special.guard, geometry)
+        return Plan(binding, _lower(general, _LOWERING[1:]), True, _lower(interior), guard)
+    return Plan(binding, _lower(general), is_tuned=True)
+
+
+def _lower(version: Version, steps: Sequence[Lowering] = _LOWERING) -> Version:
+    regions, shapes = version
+    functions = [region.function for region in regions]
+    for step in steps:
+        before = {value for function in functions for value in function.values()}
+        with stage(step.__name__, lambda: functions):
+            for function in functions:
+                step(function, shapes)
+                remove_dead_values(function)
+        if not all(before.issuperset(function.values()) for function in functions):
+            shapes = Divergence(regions, shapes.geometry)
+    return Version(regions, shapes)
 
 
 def _forced_width() -> int | None:

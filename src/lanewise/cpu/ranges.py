@@ -303,11 +303,31 @@ def _rising(value: Value, a: Range, b: Range) -> Range | None:
     return _between(least, most, holds, value.bits, a.is_position or b.is_position)
 
 
+def _chosen(_: Value, condition: Range, a: Range, b: Range) -> Range | None:
+    if not condition.is_point:
+        return None
+    pairs = (a.low, b.low), (a.width, b.width), (a.holds, b.holds)
+    low, width, holds = (select(condition.low, *pair) for pair in pairs)
+    is_position = a.is_position or b.is_position
+    return Range(low, width, min(a.grain, b.grain), holds & condition.holds, is_position)
+
+
+def _remainder(value: Value, a: Range, b: Range) -> Range | None:
+    if not b.is_point:
+        return None
+    x, y = (extent(item, value.op == "srem") for item in (a, b))
+    holds = x.holds & y.holds & ~slt(x.least, 0) & slt(0, y.least)
+    return _between(_ZERO, smin(x.most, y.least - 1), holds, value.bits, False)
+
+
 _RULES: dict[str, Callable[..., Range | None]] = {
     "add": lambda _, a, b: add(a, b),
     "sub": lambda _, a, b: add(a, negate(b)),
     "mul": _product,
     "shl": _shifted_left,
+    "urem": _remainder,
+    "srem": _remainder,
+    "select": _chosen,
     "zext": _extended,
     "sext": _extended,
     "trunc": lambda value, a: a._replace(low=resize(a.low, value.bits)),

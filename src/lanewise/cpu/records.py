@@ -85,7 +85,9 @@ class Records:
         elements = []
         for place in range(0, self._use.length * bits, bits):
             word = writer.pure(f"lshr {self._type} {words[place // 32]}, splat (i32 {place % 32})")
-            elements.append(writer.pure(f"trunc {self._type} {word} to {self._values.type(bits)}"))
+            if self._use.given_bits < 32:
+                word = writer.pure(f"trunc {self._type} {word} to {self._values.type(bits)}")
+            elements.append(word)
         return elements
 
     def _pack(self, elements: list[str]) -> list[str]:

@@ -50,6 +50,7 @@ class Statements:
             "ballot": self._ballot,
             "routine": lambda v, mask: self._elements.update({v: calls.call(v, mask)}),
             "scratch": calls.scratch,
+            "every_lane": self._every_lane,
             "clock": self._clock,
             "trap": self._trap,
             "service": self._service,
@@ -99,6 +100,10 @@ class Statements:
         self._values.set_bases(
             value, [self._writer.let(f"trunc i64 {self._masks.to_bits(voters)} to i32")]
         )
+
+    def _every_lane(self, value: Value, _: str) -> None:
+        holds = self._masks.all(self._values.vector(value.args[0]))
+        self._values.set_bases(value, [self._writer.let(f"freeze i1 {holds}")])
 
     def _clock(self, value: Value, _: str) -> None:
         self._writer.unit.define("declare i64 @now()")

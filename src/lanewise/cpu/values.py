@@ -13,7 +13,7 @@ from lanewise.cpu.masks import Masks
 from lanewise.cpu.shapes import Level, Shape, stays_in_order
 from lanewise.cpu.target import InstructionSet
 from lanewise.cpu.text import Hole, Unit, Writer, literal, vector_type
-from lanewise.ssa.ir import Site, Value
+from lanewise.ssa.ir import Site, Value, signed
 from lanewise.ssa.operations import are_disjoint
 
 CONTEXT = "%context"
@@ -44,6 +44,7 @@ class Values:
         self._bases: dict[Value, list[str]] = {}
         self._vectors: dict[Value, str | Callable[[], str]] = {}
         self._hoisted: dict[object, str] = {}
+        self.displacements: dict[str, tuple[str, int]] = {}  # `i32` sums with a constant
         self._fixed: set[Value] = set()
 
     def site(self, site: Site | None, what: str) -> int | str:
@@ -107,7 +108,7 @@ class Values:
         return self.geometry.rows if shape.level is Level.ROW else 1
 
     def is_uniform(self, value: Value) -> bool:
-        return self.shapes[value].spread <= Level.GANG
+        return self.shapes.is_uniform(value)
 
     def set_bases(self, value: Value, bases: list[str]) -> None:
         self._bases[value] = bases
@@ -182,6 +183,9 @@ class Values:
             self._fixed.add(value)
         with self.hoisting(value in self._fixed):
             self._bases[value] = [self.scalars.compute(value, list(args), op) for args in rows]
+        if value.op == "add" and value.bits == 32 and (step := value.args[1].known):
+            roots = zip(self._bases[value], self.bases(value.args[0], count), strict=False)
+            self.displacements.update((base, (root, signed(step, 32))) for base, root in roots)
         if shape.wrap:
             self._vectors[value] = lambda: self._widen(value)
 
@@ -189,10 +193,13 @@ class Values:
         writer, masks, type_ = self.writer, self.masks, self.type(value.bits)
         if value.op == "select":
             condition, a, b = value.args
-            if not self.is_uniform(condition):
-                return masks.blend(self.vector(condition), type_, self.vector(a), self.vector(b))
-            choices = f"{type_} {self.vector(a)}, {type_} {self.vector(b)}"
-            return writer.pure(f"select i1 {self.scalar(condition)}, {choices}")
+            if self.is_uniform(condition):
+                test = f"i1 {self.scalar(condition)}"
+            else:
+                test = f"{masks.flags} {masks.to_flags(self.vector(condition))}"
+            if value.bits > 1:
+                return self.vectors.select(value, test, self.vector(a), self.vector(b))
+            return writer.pure(f"select {test}, {type_} {self.vector(a)}, {type_} {self.vector(b)}")
         args = [self.vector(arg) for arg in value.args]
         if value.bits == 1 and value.op in ("and", "or"):
             return (masks.both if value.op == "and" else masks.either)(*args)

@@ -223,12 +223,17 @@ class Function:
         return twin
 
     def copy_blocks(self, blocks: list[Block], values: dict[Value, Value]) -> dict[Block, Block]:
-        """Adds copies of `blocks`, without edges from elsewhere. `values` gains the copies."""
+        """Adds copies of `blocks`, without edges from elsewhere. `values` gains the copies.
+
+        An edge that leaves them must lead to no phi.
+        """
         copies = {block: self.new_block() for block in blocks}
         for block, copy in copies.items():
             kept = [index for index, source in enumerate(block.predecessors) if source in copies]
             copy.predecessors = [copies[block.predecessors[index]] for index in kept]
-            copy.successors = [copies[successor] for successor in block.successors]
+            copy.successors = [copies.get(successor, successor) for successor in block.successors]
+            for outside in (other for other in block.successors if other not in copies):
+                outside.predecessors.append(copy)
             for phi in block.phis:
                 values[phi] = copy.add_phi(phi.bits, [phi.args[index] for index in kept])
             for value in block.body:

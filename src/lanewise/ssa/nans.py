@@ -10,6 +10,11 @@ from lanewise.ssa.operations import OPERATIONS
 _INFINITIES = {16: 0x7C00, 32: 0x7F80_0000, 64: 0x7FF0 << 48}
 
 
+def holds_nan(number: Value) -> bool:
+    """For a constant."""
+    return bool(number.attr % (1 << number.bits - 1) > _INFINITIES.get(number.bits, 1 << 128))
+
+
 def _choices(value: Value) -> list[Value]:
     """The arguments that a phi or a select passes on unchanged."""
     return value.args if value.op == "phi" else value.args[1:] if value.op == "select" else []
@@ -53,7 +58,7 @@ def _canonical_merges(merges: list[Value]) -> dict[Value, int]:
                 if arg.op == "canonical_nan":
                     found.add(arg.attr)
                 elif arg.op == "const":
-                    if arg.attr % (1 << arg.bits - 1) > _INFINITIES[arg.bits]:
+                    if holds_nan(arg):
                         found.add(arg.attr)
                 elif arg in nans:
                     found.add(nans[arg])

@@ -32,6 +32,7 @@ class Access(NamedTuple):
     volatile: bool = False  # another thread may write or read it with no barrier between
     in_bounds: bool = False  # proven, so it needs no check
     unit: int = 0  # if it joins several accesses, the size of each, which is all the alignment
+    in_words: bool = False  # narrow elements are given in 32 bits, the rest of which are arbitrary
 
     @property
     def size(self) -> int:
@@ -142,6 +143,7 @@ OPERATIONS = {
     "fround": _float(1, "To a whole number, by the attribute: rint, floor, ceil or trunc."),
     "fcmp": _float(2, "Comparison, by the attribute: oeq, one, olt, ole, ord, ueq, ult, uno..."),
     "fconvert": _float(1, "To another float width."),
+    "fconvert_payload": Operation(1, "Between f32 and f64. A NaN keeps its sign and top bits."),
     "float_to_signed": _float(1, "Truncated; arbitrary if out of range."),
     "float_to_unsigned": _float(1, "Truncated; arbitrary if out of range."),
     "signed_to_float": Operation(1, "Rounded."),
@@ -184,6 +186,7 @@ OPERATIONS = {
     "state": Operation(0, "A field of the running block's context, by name."),
     "device_address": Operation(0, "An entry of the launch's table of symbols."),
     "gang": Operation(0, "The gang's place in its block."),
+    "every_lane": _query(1, "Whether the argument holds in all of a gang, on or off."),
     "live_lanes": _query(0, "The mask of the gang's lanes that have not exited."),
     "live_threads": _query(0, "How many threads of the attribute's scope have not exited."),
     "progress": _effect(0, "Tells the scheduler that this thread is not merely waiting."),

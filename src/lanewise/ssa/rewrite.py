@@ -163,6 +163,21 @@ def rejoin_halves(_: Value, x: Value, y: Value) -> Value | None:
     return None
 
 
+@rule("and")
+def mask_before_extending(value: Value, x: Value, y: Value) -> Value | None:
+    if x.op not in ("zext", "sext") or y.known is None or y.known >> x.args[0].bits:
+        return None
+    return resize(x.args[0] & y.known, value.bits)
+
+
+@rule("and")
+def mask_each_side(_: Value, x: Value, y: Value) -> Value | None:
+    """(a | b) & c == (a & c) | (b & c). The upper half of an index is often known, or uniform."""
+    if x.op != "or" or x.bits != 64 or y.known != 0xFFFF_FFFF << 32:
+        return None
+    return x.args[0] & y | x.args[1] & y
+
+
 @rule("zext", "sext")
 def merge_extensions(value: Value, x: Value) -> Value | None:
     return emit(x.op, value.bits, x.args[0]) if x.op in ("zext", value.op) else None

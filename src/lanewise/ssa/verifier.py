@@ -7,8 +7,8 @@ from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.operations import OPERATIONS
 
 _COMPARISONS = ("eq", "ult", "slt", "fcmp")
-_CONVERSIONS = ("fconvert", "float_to_signed", "float_to_unsigned", "signed_to_float",
-                "unsigned_to_float", "in_space", "part", "machine")  # fmt: skip
+_CONVERSIONS = ("fconvert", "fconvert_payload", "float_to_signed", "float_to_unsigned",
+                "signed_to_float", "unsigned_to_float", "in_space", "part", "machine")  # fmt: skip
 
 
 class MalformedError(AssertionError):

@@ -187,7 +187,7 @@ _INSTRUCTIONS: dict[str, _Lowering] = {
     **dict.fromkeys(("float_to_signed", "float_to_unsigned"), _to_integer),
     **dict.fromkeys(("signed_to_float", "unsigned_to_float"), _to_float),
     **dict.fromkeys(("fadd", "fsub", "fmul", "fma"), _arithmetic),
-    "fconvert": _convert,
+    **dict.fromkeys(("fconvert", "fconvert_payload"), _convert),
     "fround": _round,
     "exchange": _exchange,
 }

@@ -105,11 +105,17 @@ def _float_to_integer(statement: Statement, a: Value) -> Value:
     direction = _TO_WHOLE[statement.choice(tuple(_TO_WHOLE))]
     whole = a if direction == "trunc" else emit("fround", a.bits, a, attr=direction)
     operation = "float_to_signed" if signed or bits < 32 else "float_to_unsigned"
-    result = emit(operation, max(bits, 32), whole)
-    result = select(fcmp("oge", whole, real(high + 1, a.bits)), high, result)
-    result = select(fcmp("ole", whole, real(low, a.bits)), low, result)
+    least, most = real(low, a.bits), real(high, a.bits)
+    whole = select(fcmp("ogt", whole, least), whole, least)
+    if bits <= (F64 if a.bits == 64 else F32).fraction:  # so the greatest is exact
+        result = emit(operation, max(bits, 32), select(fcmp("olt", whole, most), whole, most))
+    else:
+        too_large = fcmp("oge", whole, real(high + 1, a.bits))
+        result = select(too_large, high, emit(operation, bits, whole))
     from_nan = 1 << bits - 1 if 64 in (bits, a.bits) else 0
-    return resize(select(is_nan(a), from_nan, result), bits)
+    if (from_nan - low) % (1 << bits):
+        result = select(is_nan(a), from_nan, result)
+    return resize(result, bits)
 
 
 def _moved_nan(a: Value, source: Format, target: Format) -> Value:
@@ -126,6 +132,8 @@ def _float_to_float(statement: Statement, a: Value, source: Format, target: Form
         value = emit("fround", value.bits, value, attr=_TO_WHOLE[to_whole])
     elif (source, target) in _COPIES and not statement.has("ftz", "sat"):
         return value
+    elif {source, target} == {F32, F64} and mode == "rn" and not statement.has("ftz", "sat"):
+        return emit("fconvert_payload", target.bits, a)
     if statement.has("sat"):
         value = saturate(value)
     if target == F64 and source != F64:

@@ -10,8 +10,9 @@ template <class Real> struct angle { pair<Real> rest; int quarters; };
 
 // Payne and Hanek's reduction. Of the bits of 2/pi, those before a 192-bit window only add whole
 // turns to the product, and those after it are too small to matter.
-__LW_RARE angle<double> reduce_huge(double a) {
+template <class Real> __LW_RARE angle<double> reduce_huge(Real x) {
   using u128 = unsigned __int128;
+  const double a = fabs(double(x));
   const u64 significand = (bits(a) & ~0ull >> 12) | 1ull << 52;
   const int start = int(bits(a) >> 52) - 1075 + 62, word = start >> 6, shift = start & 63;
   u64 window[3];
@@ -28,18 +29,30 @@ __LW_RARE angle<double> reduce_huge(double a) {
           int(turns >> 126) + (top < 0)};
 }
 
-// For a >= 0. Below the limit, three parts of pi/2 leave enough bits however much cancels.
+// Below the limit, three parts of pi/2 leave enough bits however much cancels.
+template <class Real> __LW_BOTH bool is_huge(Real a) {
+  return __builtin_expect((a > pick<Real>(1 << 17, 1ll << 40)) & isfinite(a), false);
+}
+
+// For an a >= 0 that is not huge.
 template <class Real> __LW_BOTH angle<Real> reduce(Real a) {
   using fit = fitted<Real>;
-  if (__builtin_expect((a > pick<Real>(1 << 17, 1ll << 40)) & isfinite(a), false)) {
-    const angle<double> huge = reduce_huge(a);
-    const Real hi = huge.rest.hi;
-    return {{hi, Real((huge.rest.hi - hi) + huge.rest.lo)}, huge.quarters};
-  }
   const whole<Real> k = nearest_product(a, fit::two_over_pi().hi);
   const pair<Real> second = exact_product(k.real, -fit::half_pi().lo);
   const pair<Real> rest = ordered_sum(fma(k.real, -fit::half_pi().hi, a), second.hi);
   return {{rest.hi, fma(k.real, -fit::half_pi_rest, rest.lo + second.lo)}, k.integer};
+}
+
+// A function of the angle |x|. The usual case comes first and for all, so that the sine and the
+// cosine of one angle share it.
+template <class Real, class Function> __LW_BOTH Real of_angle(Real x, Function function) {
+  Real result = function(reduce(fabs(x)));
+  if (is_huge(fabs(x))) {
+    const angle<double> huge = reduce_huge(x);
+    const Real hi = huge.rest.hi;
+    result = function(angle<Real>{{hi, Real((huge.rest.hi - hi) + huge.rest.lo)}, huge.quarters});
+  }
+  return result;
 }
 
 // The angle pi a, for a >= 0. Whole turns and quarters come off exactly.
@@ -66,21 +79,22 @@ template <class Real> __LW_BOTH Real cosine(angle<Real> x) {
   return sine(angle<Real>{x.rest, int(x.quarters + 1u)});
 }
 
-template <class Real> __LW_BOTH void sincos(Real x, Real* s, Real* c) {
-  const angle<Real> reduced = reduce(fabs(x));
-  *s = negate_if(signbit(x), sine(reduced));
-  *c = cosine(reduced);
+template <class Real> __LW_BOTH Real tangent(angle<Real> x) {
+  const pair<Real> s = small_sine(x.rest), c = small_cosine(x.rest);
+  const bool odd = x.quarters & 1;
+  return negate_if(odd, (choose(odd, c, s) / choose(odd, s, c)).rounded());
 }
-template <class Real> __LW_BOTH Real sin(Real x) {
-  return negate_if(signbit(x), sine(reduce(fabs(x))));
-}
-template <class Real> __LW_BOTH Real cos(Real x) { return cosine(reduce(fabs(x))); }
 
+template <class Real> __LW_BOTH Real sin(Real x) {
+  return negate_if(signbit(x), of_angle(x, sine<Real>));
+}
+template <class Real> __LW_BOTH Real cos(Real x) { return of_angle(x, cosine<Real>); }
 template <class Real> __LW_BOTH Real tan(Real x) {
-  const angle<Real> reduced = reduce(fabs(x));
-  const pair<Real> s = small_sine(reduced.rest), c = small_cosine(reduced.rest);
-  const bool odd = reduced.quarters & 1;
-  return negate_if(signbit(x) != odd, (choose(odd, c, s) / choose(odd, s, c)).rounded());
+  return negate_if(signbit(x), of_angle(x, tangent<Real>));
+}
+template <class Real> __LW_BOTH void sincos(Real x, Real* s, Real* c) {
+  *s = sin(x);
+  *c = cos(x);
 }
 
 // Adding zero turns a negative zero into the positive one that IEEE 754 asks for.

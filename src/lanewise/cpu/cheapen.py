@@ -1,0 +1,111 @@
+"""Trades operations for those that a CPU's vectors do in fewer steps. Results keep every bit.
+
+This comes last, since the new forms would hide what `ranges` and `shapes` look for.
+"""
+
+from __future__ import annotations
+
+from lanewise.cpu.arithmetic import IN_RANGE
+from lanewise.cpu.divergence import Divergence
+from lanewise.cpu.shapes import Level
+from lanewise.ssa.build import ashr, emit, fdiv, fmul, real, select, ult, umax
+from lanewise.ssa.builder import expand
+from lanewise.ssa.graph import spread_to_users
+from lanewise.ssa.ir import Function, Value
+from lanewise.ssa.nans import holds_nan
+from lanewise.ssa.operations import is_non_negative
+
+# Lifts an exact quotient over the rounding errors, and no other to the next whole number.
+_NUDGE = 1 + 2.0**-40
+# The host's instructions negate these operands for free, and leave a NaN's sign alone.
+_NEGATING = {"fma": (0, 1, 2), "fadd": (0, 1), "fsub": (1,)}
+_DIVISIONS = ("udiv", "urem", "sdiv", "srem")
+_MOST_ROUNDS = 4
+_BLIND_TO_NAN_BITS = ("fcmp", "float_to_signed", "float_to_unsigned")
+
+
+def cheapen(function: Function, shapes: Divergence) -> None:
+    nans = _possible_nans(function)
+    varying = {value for value in function.values() if shapes[value].spread is Level.LANE}
+    shared_divisors = {
+        value
+        for value in varying
+        if value.op in _DIVISIONS
+        and shapes[value].level is Level.LANE
+        and shapes.is_uniform(value.args[1])
+    }
+
+    def lower(value: Value) -> Value | None:
+        if value.op == "canonical_nan":
+            return None if value in nans else value.args[0]
+        if value in shared_divisors:
+            return _by_reciprocal(value, *value.args)
+        if value.op == "select" and value in varying:
+            return _bare_shift(*value.args)
+        signs = range(len(value.args)) if value.op in _BLIND_TO_NAN_BITS else ()
+        for index in _NEGATING.get(value.op, signs):
+            value.args[index] = _bare_sign_change(value.args[index], is_blind=bool(signs))
+        return None
+
+    expand(function, lower)
+
+
+def _possible_nans(function: Function) -> set[Value]:
+    """The fixes that may meet a NaN. A running maximum that starts from a number never does."""
+    passing = ("phi", "select", "fneg", "fabs", "fround", "canonical_nan")
+
+    def is_source(value: Value) -> bool:
+        if value.op == "const":
+            return holds_nan(value)
+        is_derived = value.op in (*passing, "fmin", "fmax") or value.op.endswith("to_float")
+        return value.bits in (32, 64) and not is_derived
+
+    values = list(function.values())
+    conduits = [value for value in values if value.op in passing]
+    extremes = [value for value in values if value.op in ("fmin", "fmax")]
+    nans = {arg for value in conduits + extremes for arg in value.args if is_source(arg)}
+    for _ in range(_MOST_ROUNDS):
+        nans = spread_to_users(conduits, nans)
+        if not (more := {v for v in extremes if v not in nans and nans.issuperset(v.args)}):
+            return nans
+        nans |= more
+    return set(values)
+
+
+def _bare_sign_change(value: Value, is_blind: bool) -> Value:
+    """In f64 a NaN keeps its sign through `neg` and `abs`, which costs a test and a choice."""
+    if value.op != "select" or value.bits != 64:
+        return value
+    test, _, changed = value.args
+    ops = ("fneg", "fabs") if is_blind else ("fneg",)
+    if changed.op in ops and test.op == "fcmp" and test.attr == "uno":
+        (operand,), kept = changed.args, value.args[1]
+        is_quieted = kept.op == "or" and kept.args[0] is operand and kept.args[1].known == 1 << 51
+        if is_quieted and test.args[0] is test.args[1] is operand:
+            return emit(changed.op, 64, operand)
+    return value
+
+
+def _bare_shift(test: Value, shifted: Value, otherwise: Value) -> Value | None:
+    """Vector shifts give 0 for a large count by themselves, as PTX's do."""
+    if shifted.op not in ("shl", "lshr") or otherwise.known != 0 or test.op != "ult":
+        return None
+    (number, count), bits = shifted.args, shifted.bits
+    own = count.args[0] if count.op == "zext" else count
+    if test.args[1].known != bits or test.args[0] not in (count, own):
+        return None
+    return select(ult(count, bits), emit(shifted.op, bits, number, count, attr=IN_RANGE), 0)
+
+
+def _by_reciprocal(value: Value, dividend: Value, divisor: Value) -> Value | None:
+    """A double holds a 32-bit quotient exactly, and lanes that share a divisor can multiply."""
+    if value.bits != 32 or divisor.op == "const":
+        return None
+    is_signed = value.op[0] == "s"
+    sign = ashr(divisor, 31) if is_signed else divisor & 0
+    size = umax((divisor ^ sign) - sign, 1)
+    reciprocal = fdiv(real(_NUDGE, 64), emit("unsigned_to_float", 64, size))
+    kind = "signed" if is_signed or is_non_negative(dividend) else "unsigned"
+    product = fmul(emit(f"{kind}_to_float", 64, dividend), reciprocal)
+    quotient = emit(f"float_to_{kind}", 32, product)
+    return (quotient ^ sign) - sign if value.op.endswith("div") else dividend - quotient * size

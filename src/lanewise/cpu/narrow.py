@@ -1,0 +1,91 @@
+"""Keeps 8 and 16-bit values in 32-bit lanes where they come from there.
+
+Packing a vector and spreading it again costs more than the arithmetic between. Values that are
+loaded from adjacent places stay narrow, and fill a register with more lanes.
+"""
+
+from __future__ import annotations
+
+from lanewise.cpu.divergence import Divergence
+from lanewise.cpu.shapes import Level
+from lanewise.ssa.build import ashr, emit, resize, select
+from lanewise.ssa.builder import expand
+from lanewise.ssa.graph import spread_to_users
+from lanewise.ssa.ir import Function, Value
+
+_WORD = 32
+# What each operation needs in a word's upper bits: the sign, zeros, or (None) anything.
+_NEEDS_SIGN: dict[str, bool | None] = {
+    **dict.fromkeys(("add", "sub", "mul", "and", "or", "xor", "shl", "trunc")),
+    **dict.fromkeys(("lshr", "umin", "umax", "udiv", "urem", "eq", "ult", "zext"), False),
+    **dict.fromkeys(("ashr", "smin", "smax", "sdiv", "srem", "slt", "sext"), True),
+}
+
+
+def keep_in_words(function: Function, shapes: Divergence) -> None:
+    narrow = [v for v in function.values() if v.bits in (8, 16) and shapes[v].level is Level.LANE]
+    loaded = [value for value in narrow if _is_picked_from_words(_load_of(value), shapes)]
+    cut = [value for value in narrow if value.op == "trunc" and value.args[0].bits == _WORD]
+    carriers = [value for value in narrow if value.op in (*_NEEDS_SIGN, "select", "phi")]
+    held = spread_to_users(carriers, loaded + cut)
+    if not held:
+        return
+    for value in loaded:
+        load = _load_of(value)
+        load.attr = load.attr._replace(in_words=True)
+    for value in (*loaded, *(value for value in carriers if value.op == "phi" and value in held)):
+        _truncate_twin(value)
+
+    def word(value: Value, signed: bool | None) -> Value:
+        if value not in held or value.op != "trunc" or value.args[0].bits != _WORD:
+            return resize(value, _WORD, bool(signed))
+        whole, spare = value.args[0], _WORD - value.bits
+        if signed is None:
+            return whole
+        return ashr(whole << spare, spare) if signed else whole & (1 << value.bits) - 1
+
+    def lower(value: Value) -> Value | None:
+        if held.isdisjoint(value.args) or value.op not in (*_NEEDS_SIGN, "select"):
+            return None
+        if value.op == "select":
+            result = select(value.args[0], *(word(arg, None) for arg in value.args[1:]))
+        else:
+            args = [word(arg, _NEEDS_SIGN[value.op]) for arg in value.args]
+            if value.op in ("shl", "lshr", "ashr"):
+                args[1] &= value.bits - 1
+            bits = 1 if value.bits == 1 else _WORD
+            result = args[0] if len(args) == 1 else emit(value.op, bits, *args)
+        result = resize(result, value.bits, value.op == "sext")
+        if result.bits in (8, 16) and result.block:
+            held.add(result)
+        return result
+
+    expand(function, lower)
+
+
+def _load_of(value: Value) -> Value:
+    return value.args[0] if value.op == "part" else value
+
+
+def _is_picked_from_words(load: Value, shapes: Divergence) -> bool:
+    if load.op != "load":
+        return False
+    shape = shapes[load.args[0]]
+    if shape.level is Level.LANE:
+        return not shapes.may_be_adjacent(load.args[0])
+    return bool(shape.offsets) and abs(shape.offsets[1] - shape.offsets[0]) >= 4
+
+
+def _truncate_twin(value: Value) -> None:
+    """Makes a phi or a loaded value the low bits of one that fills a word."""
+    block, twin = value.block, Value(value.op, _WORD, list(value.args), value.attr)
+    assert block is not None
+    twin.block, twin.site = block, value.site
+    if value.op == "phi":
+        for index, source in enumerate(block.predecessors):
+            twin.args[index] = source.append(Value("zext", _WORD, [value.args[index]]))
+        block.phis[block.phis.index(value)] = twin
+        block.body.insert(0, value)
+    else:
+        block.body.insert(block.body.index(value), twin)
+    value.op, value.args, value.attr = "trunc", [twin], None
