@@ -5,11 +5,10 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
+from lanewise.device.status import INVALID_VALUE
 from lanewise.errors import CudaError
 from lanewise.native import pointers, system
 from lanewise.native.system import PAGE
-
-_INVALID_VALUE = 1
 
 
 def check(start: int, size: int = 1, *, writes: bool = False) -> int:
@@ -17,7 +16,7 @@ def check(start: int, size: int = 1, *, writes: bool = False) -> int:
         from lanewise.device import ranges
 
         if not ranges.is_shared_with_host(start, size):
-            raise CudaError(_INVALID_VALUE)
+            raise CudaError(INVALID_VALUE)
     return start
 
 

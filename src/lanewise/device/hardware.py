@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from functools import cache
 
@@ -13,6 +14,9 @@ SHARED_GRANULE = 128
 PORTABLE_CLUSTER, LARGEST_CLUSTER = 8, 16
 FILE_DESCRIPTOR = 1  # the one kind of shareable handle that there is
 _MOST_DEVICES, _MOST_THREADS = 16, 4096
+_CARD_BYTES = 85_017_493_504
+_RESERVED_BYTES = 64 << 20  # for code, stacks and the interpreter
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _CPU_QUOTA = "/sys/fs/cgroup/cpu.max"
 
 # A multiprocessor's threads, blocks and KiB of shared memory, from the CUDA programming guide.
@@ -62,6 +66,17 @@ def core_count() -> int:
         if quota.isdigit():
             cores = min(cores, -(-int(quota) // int(period)))
     return _count_setting("LANEWISE_THREADS", cores, _MOST_THREADS)
+
+
+def memory_bytes() -> tuple[int, int]:
+    """How much memory the device has, and how much of that is free."""
+    with open("/proc/meminfo", "rb") as file:
+        figures = {name: int(number) << 10 for name, number, *_ in map(bytes.split, file)}
+    total = min(figures[b"MemTotal:"], _CARD_BYTES)
+    for path in _CGROUP_LIMITS:
+        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+            total = min(total, int(file.read()))
+    return total, min(total, figures.get(b"MemAvailable:", total)) - _RESERVED_BYTES
 
 
 @cache

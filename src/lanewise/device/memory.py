@@ -8,18 +8,19 @@ addresses. Kernels may reach the window up to the last allocation, rounded up as
 from __future__ import annotations
 
 import bisect
-import contextlib
 import ctypes
 import itertools
 import os
 from _thread import RLock
+from collections import deque
 from functools import cache, cached_property
 from typing import Any
 
-from lanewise.device import ranges, watch
+from lanewise.device import hardware, ranges, watch
 from lanewise.device.queues import Queue
 from lanewise.device.ranges import WINDOW_BYTES, machine
 from lanewise.device.ranges import Sort as Sort
+from lanewise.device.registered import HostRanges
 from lanewise.device.status import ALREADY_REGISTERED, INVALID_VALUE, OUT_OF_MEMORY, require
 from lanewise.errors import CudaError
 from lanewise.native import system
@@ -28,13 +29,11 @@ from lanewise.native.system import PAGE
 ALIGNMENT = 512
 GRANULE = 2 << 20  # the card's page, and the host's huge one
 
-_CARD_BYTES = 85_017_493_504
-_RESERVED_BYTES = 64 << 20  # for code, stacks and the interpreter
 _KEPT_BYTES = 128 << 20  # freed memory stays ours until there is this much of it
+_LONGEST_SEARCH = 64
 _POPULATED_BYTES = 1 << 30
 # Arrays a power of two apart would compete for the same cache sets, so large ones are staggered.
 _STAGGERED_FROM, _STAGGER_BYTES = 32 << 10, 4096 + ALIGNMENT
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class Allocation:
@@ -67,7 +66,7 @@ def round_up(number: int, multiple: int) -> int:
 
 class AddressSpace:
     def __init__(self) -> None:
-        self.total_bytes, self._budget = _host_memory()
+        self.total_bytes, self._budget = hardware.memory_bytes()
         reserved = system.map_pages(2 * WINDOW_BYTES + GRANULE, system.NO_ACCESS)
         self.start = round_up(reserved, GRANULE)
         self.unshare(self.start, WINDOW_BYTES)
@@ -75,13 +74,14 @@ class AddressSpace:
         # The first granule stays empty: the card, too, forgives a read just before an array.
         self._holes = [(self.start + GRANULE, self.start + WINDOW_BYTES)]
         self._allocations: dict[int, Allocation] = {}
-        self._pending: list[tuple[Allocation, Queue, int]] = []
+        # By a queue's address: what is freed when it reaches each ticket.
+        self._pending: dict[int, deque[tuple[Allocation, int]]] = {}
         # For a size and an alignment, an address below which no hole suits them.
         self._searched: dict[tuple[int, int], int] = {}
         self._freed_bytes = 0
         machine.window_start, machine.backing_offset = self.start, WINDOW_BYTES
         self._publish_high_water()
-        self._publish_host_ranges()
+        self._host_ranges = HostRanges()
 
     # Finding
 
@@ -153,31 +153,30 @@ class AddressSpace:
         """Frees it at once for the API's purposes, and in fact when a queue reaches a ticket."""
         with self._lock:
             self.remove(allocation)
-            self._pending.append((allocation, queue, ticket))
+            self._pending.setdefault(ctypes.addressof(queue), deque()).append((allocation, ticket))
             self._reap()
 
     def reuse(self, size: int, queue: Queue) -> Allocation | None:
         """Device memory that is freed by the time a queue comes to its next operation."""
         with self._lock:
-            for index, (old, its_queue, _) in enumerate(self._pending):
+            waiting = self._pending.get(ctypes.addressof(queue), deque())
+            for index, (old, _) in enumerate(itertools.islice(waiting, _LONGEST_SEARCH)):
                 if (
-                    its_queue is queue
-                    and not watch.tool().gap_after(size)
+                    not watch.tool().gap_after(size)
                     and old.sort == Sort.DEVICE
                     and not old.is_exported
                     and old.size // 2 < size <= old.size
                 ):
-                    del self._pending[index]
+                    del waiting[index]
                     return self.add(Allocation(old.start, size, old.sort, old.extent))
         return None
 
     def _reap(self) -> None:
-        pending, self._pending = self._pending, []
-        for allocation, queue, ticket in pending:
-            if queue.oldest > ticket:
-                self.recycle(allocation)
-            else:
-                self._pending.append((allocation, queue, ticket))
+        for queue, waiting in list(self._pending.items()):
+            while waiting and Queue.from_address(queue).oldest > waiting[0][1]:
+                self.recycle(waiting.popleft()[0])
+            if not waiting:
+                del self._pending[queue]
 
     def add(self, allocation: Allocation) -> Allocation:
         with self._lock:
@@ -200,7 +199,7 @@ class AddressSpace:
         with self._lock:
             unused = watch.tool().retire(allocation)
             if allocation.sort == Sort.REGISTERED:
-                self._publish_host_ranges()
+                self._host_ranges.remove(start)
                 return
             if allocation.sort in (Sort.MANAGED, Sort.PINNED):
                 system.advise(start, extent, system.REMOVE)
@@ -221,7 +220,7 @@ class AddressSpace:
                 )
             require(ranges.classify(start, size) == Sort.PAGEABLE)
             allocation = self.add(Allocation(start, size, Sort.REGISTERED))
-            self._publish_host_ranges()
+            self._host_ranges.add(start, size)
         return allocation
 
     # Ranges of the window
@@ -257,7 +256,11 @@ class AddressSpace:
                 last += 1
             self._holes[first:last] = [(low, high)]
             self._publish_high_water()
-            self._searched.clear()
+            kept = itertools.islice(reversed(self._searched.items()), _LONGEST_SEARCH)
+            self._searched = {
+                wish: min(after, low) if wish[0] <= high - low else after
+                for wish, after in reversed(list(kept))
+            }
             self._freed_bytes += extent
             if self._freed_bytes > _KEPT_BYTES:
                 self.give_back_pages()
@@ -317,32 +320,11 @@ class AddressSpace:
     def _publish_high_water(self) -> None:
         machine.window_bytes = round_up(self._holes[-1][0] - self.start, GRANULE)
 
-    def _publish_host_ranges(self) -> None:
-        # The card maps whole pages. Running kernels may hold the old list, so it is never freed.
-        bounds = [
-            bound
-            for each in self._allocations.values()
-            if each.sort == Sort.REGISTERED
-            for bound in (each.start - each.start % PAGE, round_up(each.start + each.size, PAGE))
-        ]
-        machine.host_ranges = lasting_words(*bounds, 0, 0)
-
 
 @cache
 def lasting_words(*words: int) -> int:
     """The address of a constant array that outlives the interpreter."""
     return ctypes.addressof(system.immortal((ctypes.c_uint64 * len(words))(*words)))
-
-
-def _host_memory() -> tuple[int, int]:
-    """How much memory the device has, and how much of that is free."""
-    with open("/proc/meminfo", "rb") as file:
-        figures = {name: int(number) << 10 for name, number, *_ in map(bytes.split, file)}
-    total = min(figures[b"MemTotal:"], _CARD_BYTES)
-    for path in _CGROUP_LIMITS:
-        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
-            total = min(total, int(file.read()))
-    return total, min(total, figures.get(b"MemAvailable:", total)) - _RESERVED_BYTES
 
 
 @cache

@@ -7,6 +7,7 @@ kept; `.file` and `.loc` are.
 import math
 import re
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from lanewise.ptx.layout import references
@@ -58,9 +59,13 @@ def format_module(module: Module) -> str:
     lines += _module_variables(module)
     reserved = {*module.variables, *module.functions, *module.aliases}
     reserved.update(f"%{name}" for name in SPECIALS)
+    stems = set(map(_stem, reserved))
     for function in sorted(module.functions.values(), key=lambda item: item not in early):
         if function.is_defined:
-            lines += ["", *_definition(function, _Renamer(reserved), module.version < (1, 4))]
+            lines += [
+                "",
+                *_definition(function, _Renamer(reserved), stems, module.version < (1, 4)),
+            ]
     lines += [f".alias {n}, {a.alias_of.name};" for n, a in module.aliases.items() if a.alias_of]
     return "\n".join(lines) + "\n"
 
@@ -264,7 +269,7 @@ class _Renamer:
         return self.claim(item) if isinstance(item, Register | Label) else item.name
 
 
-def _definition(function: Function, name: _Renamer, is_ancient: bool) -> list[str]:
+def _definition(function: Function, name: _Renamer, stems: set[str], is_ancient: bool) -> list[str]:
     body = function.ensure_body() or []
     for item in [*function.results, *function.parameters, *function.variables]:
         name.claim(item)
@@ -277,25 +282,30 @@ def _definition(function: Function, name: _Renamer, is_ancient: bool) -> list[st
         _head(function, name, not (is_ancient and function.is_kernel)),
         *_pragmas(function.pragmas),
         "{",
-        *(f"\t{line}" for line in [*_registers(registers, name), *declarations]),
+        *(f"\t{line}" for line in [*_registers(registers, name, stems), *declarations]),
         *statements,
         "}",
     ]
 
 
-def _registers(registers: list[Register], name: _Renamer) -> Iterator[str]:
-    """Numbered registers of one type become `%r<n>`, where that declares no other name in use."""
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def _registers(registers: list[Register], name: _Renamer, stems: set[str]) -> Iterator[str]:
+    """Numbered registers of one type become `%r<n>`, where that declares no other name in use.
+
+    `stems` are those of the module's own names.
+    """
     numbered: dict[str, list[Register]] = {}
     for register in registers:
-        numbered.setdefault(name(register).rstrip("0123456789"), []).append(register)
-    users: dict[str, int] = {}
-    for taken in {*name.names.values(), *name.reserved}:
-        if (stem := taken.rstrip("0123456789")) in numbered:
-            users[stem] = users.get(stem, 0) + 1
+        numbered.setdefault(_stem(name(register)), []).append(register)
+    users = Counter(map(_stem, set(name.names.values())))
     for stem, group in numbered.items():
         digits = [name(register)[len(stem) :] for register in group]
         is_range = (
             len(stem) > 1
+            and stem not in stems
             and users[stem] == len(group) > 1
             and len({(register.type, register.vector) for register in group}) == 1
             and all(re.fullmatch(r"0|[1-9]\d{0,5}", number) for number in digits)
