@@ -36,7 +36,7 @@ def test_numpy_arrays_hold_the_result(module):
     assert np.array_equal(out, [*x * x, -1])
 
 
-@pytest.mark.parametrize("n", [0, 1, 70_000, 3])
+@pytest.mark.parametrize("n", [0, 1, 400, 500, 1000, 70_000, 3])
 def test_arrays_of_any_size(module, n):
     x, y = floats(n), np.ones(n, np.float32)
     module.saxpy[n // 256 + 1, 256](n, 2, x, y)

@@ -24,7 +24,7 @@ _BAD_ARGUMENT = TypeError, ValueError, OverflowError, BufferError
 _MOST_REMEMBERED = 256  # launch configurations of one kernel
 _LEAST_SCRATCH_BYTES, _KEPT_SCRATCH_BYTES = 1 << 16, 256 << 20
 _INVALID_VALUE = 1
-_scratch: list[tuple[int, object, object]] = []  # idle: a size, a pointer to the address, an owner
+_scratch: list[tuple[int, object, object]] = []  # idle: a size, a `sending.Scratch`, and its memory
 
 
 class Configuration(NamedTuple):
@@ -251,7 +251,7 @@ class _CheckedForm(_Form):
     def send_with_copies(self, message: bytes, copies: list[int]) -> int:
         self._own.memory = []
         words, count = self._pack_copies[len(copies) >> 2](*copies), len(copies) >> 2
-        status: int = self.send(self.plan, message, words, count, ctypes.byref(ctypes.c_uint64()))
+        status: int = self.send(self.plan, message, words, count, ctypes.byref(sending.Scratch()))
         del self._own.memory
         return status
 
@@ -266,4 +266,6 @@ class _CheckedForm(_Form):
 
 def _new_scratch(size: int) -> tuple[int, object, object]:
     memory = arrays.Allocation("cuMemAlloc", max(size, _LEAST_SCRATCH_BYTES))
-    return memory.size, ctypes.byref(ctypes.c_uint64(memory.address)), memory
+    pinned = arrays.Allocation("cuMemHostAlloc", sending.STAGED_BYTES, 0)
+    scratch = sending.Scratch(memory.address, pinned.address)
+    return memory.size, ctypes.byref(scratch), (memory, pinned)

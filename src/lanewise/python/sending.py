@@ -14,7 +14,7 @@ from lanewise.native.dialect import address, call, i64, int32, libc, native, rec
 _DATA_OFFSET = object.__basicsize__  # a NumPy array's first field is the address of its elements
 _ALIGN = 256  # as cudaMalloc's
 _GAP = 4096  # so that arrays of one size do not compete for the same lines of a CPU's cache
-_STAGED_BYTES = 4096  # arrays that fit in this much go to the device in one copy
+STAGED_BYTES = 4096  # arrays that fit in this much go in one copy, and come back in one
 _OUT_OF_MEMORY = 2
 _MOST_MESSAGE_BYTES = 32764
 _CONFIG_BYTES = sizeof(ctype("CUlaunchConfig"))
@@ -47,6 +47,12 @@ class Plan(Structure):
 
 
 @record
+class Scratch(Structure):
+    start: int  # of device memory for a launch's arrays
+    pinned: int  # STAGED_BYTES. A GPU's copy to pageable memory would wait for the kernel by itself
+
+
+@record
 class Copy(Structure):
     slot: int
     start: int  # at first the `id` of the array
@@ -70,8 +76,8 @@ def sender() -> Any:
 
 
 @native
-def send(plan: Plan, message: int, copies: int, copy_count: int, scratch: int) -> int:
-    """Waits unless the count is negative. The scratch is the address of a device address."""
+def send(plan: Plan, message: int, copies: int, copy_count: int, scratch: Scratch) -> int:
+    """Waits unless the count is negative."""
     # All that the driver reads lies low on the stack, where the virtual one need not test it.
     before = stack(_WORKSPACE_BYTES)
     i64[before] = 0
@@ -85,7 +91,7 @@ def send(plan: Plan, message: int, copies: int, copy_count: int, scratch: int) -
 
 
 @native
-def _run(plan: Plan, config: int, message: int, given: int, count: int, scratch: int) -> int:
+def _run(plan: Plan, config: int, message: int, given: int, count: int, scratch: Scratch) -> int:
     """The workspace follows the place for the configuration."""
     libc.memcpy(config, plan.config, _CONFIG_BYTES)
     values = libc.memcpy(config + _CONFIG_BYTES, message, plan.message_bytes)
@@ -100,16 +106,37 @@ def _run(plan: Plan, config: int, message: int, given: int, count: int, scratch:
         copy = Copy.from_address(at)
         copy.start = i64[copy.start + _DATA_OFFSET]
     libc.qsort(copies, count, sizeof(Copy), address(_by_start))
-    status = _copy_in(plan, copies, end, values, count and i64[scratch])
+    status = _copy_in(plan, copies, end, values, scratch.start)
     status = status or int32(call(_driver.cuLaunchKernelEx, config, plan.function, pointers, 0))
-    for at in range(copies, end, sizeof(Copy)):
+    return _copy_out(plan, copies, end, values, scratch, status)
+
+
+@native
+def _copy_out(plan: Plan, first: int, end: int, values: int, scratch: Scratch, status: int) -> int:
+    """It waits even after a failure, since earlier copies may still be going on."""
+    low, high, stream = STAGED_BYTES, 0, plan.stream
+    for at in range(first, end, sizeof(Copy)):
         copy = Copy.from_address(at)
-        if copy.is_written and copy.size and not status:
-            there = i64[values + copy.slot]
-            status = int32(
-                call(_driver.cuMemcpyDtoHAsync, copy.start, there, copy.size, plan.stream)
+        there = i64[values + copy.slot]
+        if status or not (copy.is_written and copy.size):
+            copy.is_written = False
+        elif 0 <= there - scratch.start <= STAGED_BYTES - copy.size:
+            low, high = (
+                min(low, there - scratch.start),
+                max(high, there - scratch.start + copy.size),
             )
-    return int32(call(_driver.cuStreamSynchronize, plan.stream)) or status
+        else:
+            status = int32(call(_driver.cuMemcpyDtoHAsync, copy.start, there, copy.size, stream))
+            copy.is_written = False
+    if high and not status:
+        there, size = scratch.start + low, high - low
+        status = int32(call(_driver.cuMemcpyDtoHAsync, scratch.pinned + low, there, size, stream))
+    status = int32(call(_driver.cuStreamSynchronize, stream)) or status
+    for at in range(first, end, sizeof(Copy)):
+        if (copy := Copy.from_address(at)).is_written and not status:
+            staged = scratch.pinned + i64[values + copy.slot] - scratch.start
+            libc.memcpy(copy.start, staged, copy.size)
+    return status
 
 
 @native
@@ -129,7 +156,7 @@ def _after_group(outer: Copy, end: int) -> int:
 @native
 def _copy_in(plan: Plan, at: int, end: int, values: int, scratch: int) -> int:
     """Arrays that overlap on the host overlap in the same way on the device."""
-    staged, staged_bytes, used, status = stack(_STAGED_BYTES), 0, 0, 0
+    staged, staged_bytes, used, status = stack(STAGED_BYTES), 0, 0, 0
     while at < end and not status:
         outer = Copy.from_address(at)
         after, size, kept = _after_group(outer, end), 0, 0
@@ -145,7 +172,7 @@ def _copy_in(plan: Plan, at: int, end: int, values: int, scratch: int) -> int:
         for member in range(at, after, sizeof(Copy)):
             copy = Copy.from_address(member)
             i64[values + copy.slot] = there + copy.start - outer.start
-        if used <= _STAGED_BYTES and not plan.allocate:
+        if used <= STAGED_BYTES and not plan.allocate:
             libc.memcpy(staged + offset, outer.start, size)
             staged_bytes = used
         elif size:

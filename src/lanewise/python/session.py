@@ -100,7 +100,8 @@ class Session:
             from lanewise.device.memory import space
 
             space().covering(address, 1).context = 0
-        weakref.finalize(owner, _freed.append, ("cuMemFree", address)).atexit = False
+        freer = "cuMemFreeHost" if function == "cuMemHostAlloc" else "cuMemFree"
+        weakref.finalize(owner, _freed.append, (freer, address)).atexit = False
         return address
 
     def failure(self, code: int, detail: str = "") -> DeviceError:

@@ -115,7 +115,7 @@ class Observer(RecordingTool):
             self._python_places[place] = number = -1 - len(self._python_places)
             self.recorder.write("python", frame=number, place=place)
         trace = callers.this_caller().trace
-        trace.function = self._number(what or (f"`{name}`" if place[0] else "the caller"))
+        trace.function = self._number(what or (f"`{name}`" if place[0] else "the calling process"))
         trace.frames[:] = [self._python_places[place], *[0] * (callers.DEPTH - 1)]
 
     def _number(self, function: str) -> int:
