@@ -102,6 +102,11 @@ def active(*, even_if_spoiled: bool = False) -> Context:
     return context
 
 
+def active_if_any() -> Context | None:
+    """For calls that need no context, and yet fail in one that is spoiled or destroyed."""
+    return active() if thread().context or thread().is_in_callback else None
+
+
 def drain_all() -> None:
     """Waits for every context, before memory that belongs to none is taken away."""
     for context in Context.all():
@@ -114,6 +119,12 @@ def forbid_during_capture() -> None:
         for capture in spoiled:
             capture.is_valid = False
         raise CudaError(status.CAPTURE_UNSUPPORTED)
+
+
+def require_usable(context: Context) -> None:
+    """For a call that acts in the context of what it is given, whichever is current."""
+    require(not thread().is_in_callback, status.NOT_PERMITTED)
+    require(not context.domain.error, context.domain.error)
 
 
 class Context(Handled):
@@ -278,9 +289,8 @@ class Stream(Possession):
             return active().legacy
         if handle == current.PER_THREAD_STREAM:
             return active().own_stream()
-        require(not thread().is_in_callback, status.NOT_PERMITTED)
         stream = Stream.of(handle)
-        require(not stream.context.domain.error, stream.context.domain.error)
+        require_usable(stream.context)
         return stream
 
     def set_priority(self, priority: int) -> None:

@@ -137,15 +137,19 @@ def cuCtxGetCurrent() -> int:
 
 def named_context(handle: int, *, even_if_spoiled: bool = False) -> Context:
     """The given context, or the current one for null."""
-    contexts.require_initialised()
-    context = Context.of(handle) if handle else active(even_if_spoiled=True)
+    context = _even_if_released(handle)
     error = context.domain.error
     require(not error or (even_if_spoiled and error != status.CONTEXT_IS_DESTROYED), error)
     return context
 
 
+def _even_if_released(handle: int = 0) -> Context:
+    contexts.require_initialised()
+    return Context.of(handle) if handle else active(even_if_spoiled=True)
+
+
 def cuCtxGetDevice(handle: int = 0) -> int:
-    return named_context(handle, even_if_spoiled=True).device
+    return _even_if_released(handle).device
 
 
 def cuCtxGetId(handle: int) -> int:
@@ -158,7 +162,9 @@ def cuCtxGetApiVersion(handle: int) -> int:
 
 
 def cuCtxGetFlags() -> int:
-    return active().flags | _MAP_HOST
+    context = _even_if_released()
+    require(context.domain.error in (0, status.CONTEXT_IS_DESTROYED), context.domain.error)
+    return context.flags | _MAP_HOST
 
 
 def cuCtxSetFlags(flags: int) -> None:

@@ -9,7 +9,7 @@ from lanewise.api.driver import fast
 from lanewise.api.driver.common import copy_of, name_of, read_array
 from lanewise.api.structures import ctype
 from lanewise.device import hardware
-from lanewise.device.contexts import Context, Stream
+from lanewise.device.contexts import Context, Stream, active_if_any
 from lanewise.device.copies import Copy, Extent, Fill, Region
 from lanewise.device.status import require
 
@@ -19,6 +19,7 @@ _HOST, _DEVICE, _ARRAY, _UNIFIED = 1, 2, 3, 4
 def _copy(
     to_device: bool, from_device: bool, to: int, source: int, size: int, handle: int | None = None
 ) -> None:
+    active_if_any()
     stream = Stream.named(handle or 0)
     if size:
         task = Copy(Region(to, to_device), Region(source, from_device), Extent(size))

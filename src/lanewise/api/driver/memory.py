@@ -7,7 +7,7 @@ from typing import Any
 
 from lanewise.api.driver.common import name_of, read_array, write_array
 from lanewise.device import contexts, status, watch
-from lanewise.device.contexts import active, forbid_during_capture
+from lanewise.device.contexts import active, active_if_any, forbid_during_capture
 from lanewise.device.memory import ALIGNMENT, GRANULE, Allocation, Sort, round_up, space
 from lanewise.device.status import require
 from lanewise.errors import CudaError
@@ -78,14 +78,17 @@ def allocation_at(pointer: int, *sorts: Sort) -> Allocation:
 def _wait_for_users(allocation: Allocation) -> None:
     """Freeing waits for the device, as on the card."""
     forbid_during_capture()
-    context = active()
-    if allocation.context != context.handle and contexts.Context.exists(allocation.context):
-        contexts.Context.of(allocation.context).drain()
-    context.synchronize()
+    context, owner = active_if_any(), contexts.Context.find(allocation.context)
+    if owner and owner is not context:
+        owner.drain()
+    if context:
+        context.synchronize()
+    elif not owner:
+        contexts.drain_all()
 
 
 def cuMemFree(pointer: int) -> None:
-    active()
+    active_if_any()
     if pointer:
         allocation = allocation_at(pointer, Sort.DEVICE, Sort.MANAGED)
         require(allocation.owner is None or hasattr(allocation.owner, "free"))
@@ -97,7 +100,7 @@ def cuMemFree(pointer: int) -> None:
 
 
 def cuMemFreeHost(pointer: int) -> None:
-    active()
+    active_if_any()
     if pointer:
         allocation = allocation_at(pointer, Sort.PINNED)
         require(allocation.owner is None)
@@ -115,7 +118,7 @@ def cuMemHostRegister(pointer: int, size: int, flags: int) -> None:
 
 
 def cuMemHostUnregister(pointer: int) -> None:
-    active()
+    active_if_any()
     require(pointer)
     require(space().find(pointer), status.NOT_REGISTERED)
     allocation = allocation_at(pointer, Sort.REGISTERED)

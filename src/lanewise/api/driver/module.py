@@ -91,8 +91,9 @@ def cuModuleLoad(path: bytes) -> int:
 
 
 def _module(handle: int) -> Module:
-    active()
-    return Module.of(handle)
+    module = Module.of(handle)
+    contexts.require_usable(module.context)
+    return module
 
 
 def cuModuleUnload(handle: int) -> None:

@@ -157,9 +157,8 @@ def cuStreamBatchMemOp(stream: int, count: int, operations: int, flags: int) -> 
 
 
 def _event(handle: int) -> Event:
-    require(not contexts.thread().is_in_callback, status.NOT_PERMITTED)
     event = Event.of(handle)
-    require(not event.context.domain.error, event.context.domain.error)
+    contexts.require_usable(event.context)
     return event
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from lanewise.api.binding import say_once
 from lanewise.api.driver.common import assign, copy_of, name_of
 from lanewise.device.arrays import CUBEMAP, Array, Format, Geometry, MipmappedArray, View
-from lanewise.device.contexts import active, forbid_during_capture
+from lanewise.device.contexts import active, forbid_during_capture, require_usable
 from lanewise.device.hardware import limit
 from lanewise.device.memory import space
 from lanewise.device.status import require
@@ -56,7 +56,7 @@ def cuArrayCreate(description: Any) -> int:
 
 
 def cuArrayDestroy(handle: int) -> None:
-    active()
+    require_usable(Array.of(handle).context)
     if not Array.of(handle).is_level:
         Array.of(handle).destroy()
 
@@ -87,7 +87,7 @@ def cuMipmappedArrayGetLevel(handle: int, number: int) -> int:
 
 
 def cuMipmappedArrayDestroy(handle: int) -> None:
-    active()
+    require_usable(MipmappedArray.of(handle).context)
     MipmappedArray.of(handle).destroy()
 
 

@@ -66,7 +66,6 @@ def current_device() -> int:
     current = no_context.cuCtxGetCurrent()
     if not current:
         return default_device[0]
-    # The driver will not say which device a context had once it has been reset.
     known = [device for device, context in list(_primary_contexts.items()) if context == current]
     return known[0] if known else int(bare.cuCtxGetDevice())
 
