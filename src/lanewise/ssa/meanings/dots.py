@@ -14,12 +14,8 @@ from lanewise.ssa.build import (
     ashr,
     emit,
     eq,
-    fadd,
-    fcmp,
     fmul,
-    fsub,
     ne,
-    real,
     resize,
     select,
     slt,
@@ -138,14 +134,9 @@ def add_fixed(arithmetic: Arithmetic, products: Value, addend: Value, shift: Val
 
 def add_exact(arithmetic: Arithmetic, products: Value, addend: Value) -> Value:
     """D, where neither the products, whose sum is exact, nor C would be cut."""
-    last = widen(addend, FORMATS[arithmetic.c])
-    if arithmetic.summed == F16:
-        return _as_d(rounding.add(products, last).toward("odd"), arithmetic)
-    # One of the two differences is exact, and the other cannot have the opposite sign.
-    total = fadd(products, last)
-    error = fadd(fsub(last, fsub(total, products)), fsub(products, fsub(total, last)))
-    is_past = fcmp("olt", error ^ total & F32.sign, real(0, 32))
-    return _as_d(_keep_places(total + resize(is_past, 32, signed=True), arithmetic), arithmetic)
+    total = rounding.add_moderate(products, widen(addend, FORMATS[arithmetic.c]))
+    rounded = total.toward("odd" if arithmetic.summed == F16 else "rz")
+    return _as_d(_keep_places(rounded, arithmetic), arithmetic)
 
 
 def _keep_places(total: Value, arithmetic: Arithmetic) -> Value:

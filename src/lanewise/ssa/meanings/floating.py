@@ -84,10 +84,10 @@ def _rounded(name: str, mode: str, operands: list[Value]) -> Value:
 def calculate(name: str, format: Format, operands: list[Value], mode: str = "rn") -> Value:
     """An f32 or f64 that `narrow` takes to the correctly rounded result."""
     wide = [widen(operand, format) for operand in operands]
-    if name == "fma" and format == F16:  # the product is exact
-        return rounding.add(fmul(wide[0], wide[1]), wide[2]).toward("odd")
+    if name == "fma" and format in (F16, BF16):
+        return rounding.multiply_add_short(*wide, may_overflow=format == BF16).toward("odd")
     # The other operations can safely be rounded twice, as f32 has over twice the precision.
-    return _rounded(name, "odd" if name == "fma" and format == BF16 else mode, wide)
+    return _rounded(name, mode, wide)
 
 
 def _underflows(name: str, format: Format, operands: list[Value], mode: str) -> Value | None:

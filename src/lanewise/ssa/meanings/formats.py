@@ -151,6 +151,8 @@ def narrow(value: Value, format: Format, mode: str = "rn") -> Value:
         return canonical(value)
     if value.bits == 64 and format != F32:
         value = narrow(value, F32, "odd")
+    if format == BF16 and mode == "rn":  # in whole words, so that pairs need no packing
+        return resize(select(is_nan(value), format.nan, _drop_bits(value, 16)), 16)
     result = _nearest(value, format)
     if mode != "rn":
         back = fabs(emit("fconvert", 64, result) if format == F32 else widen(result, format))

@@ -40,7 +40,7 @@ class Rounded(NamedTuple):
     def toward(self, mode: str) -> Value:
         """Neighbouring floats have neighbouring bit patterns, infinity included."""
         value = self.value
-        inward = value - resize(self.too_large, value.bits)
+        inward = value + resize(self.too_large, value.bits, signed=True)
         if mode == "rz":
             return inward
         if mode == "odd":
@@ -89,10 +89,32 @@ def _sum_and_error(a: Value, b: Value) -> tuple[Value, Value]:
     return total, fsub(select(swap, a, b), fsub(total, select(swap, b, a)))
 
 
+def _from_error(value: Value, error: Value) -> Rounded:
+    """`error` has the sign of the exact result less the value."""
+    zero, outward = real(0, value.bits), error ^ value & 1 << value.bits - 1
+    return Rounded(value, fcmp("olt", outward, zero), fcmp("ogt", outward, zero))
+
+
+def add_moderate(a: Value, b: Value) -> Rounded:
+    """Of terms far from overflow. One difference is exact, and the other cannot disagree."""
+    total = fadd(a, b)
+    return _from_error(total, fadd(fsub(b, fsub(total, a)), fsub(a, fsub(total, b))))
+
+
+def multiply_add_short(a: Value, b: Value, c: Value, may_overflow: bool) -> Rounded:
+    """Likewise, for operands that were 16 bits wide.
+
+    The sides can be wrong where the product underflows, but then the result is not near a tie
+    between two such numbers. Where it overflows, a finite result is exact.
+    """
+    result = fma(a, b, c)
+    error = fadd(fma(a, b, fsub(c, result)), fadd(fma(a, b, fneg(result)), c))
+    return _from_error(result, fma(error, real(0, 32), error) if may_overflow else error)
+
+
 def add(a: Value, b: Value) -> Rounded:
     total, error = _sum_and_error(a, b)
-    zero = real(0, a.bits)
-    return _from_sides(total, fcmp("ogt", error, zero), fcmp("olt", error, zero))
+    return _from_error(total, error)
 
 
 def subtract(a: Value, b: Value) -> Rounded:
