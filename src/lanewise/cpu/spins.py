@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from lanewise.cpu.overlap import ALLOWANCE_IN_TURNS, limit_overlap
 from lanewise.cpu.regions import Pause
 from lanewise.ssa.builder import Builder
 from lanewise.ssa.graph import reverse_postorder, sort_blocks, spread_to_users
@@ -48,7 +47,6 @@ def suspend_spin_loops(function: Function) -> bool:
         if not is_idle:  # on waking, since the trip may end at some other stop
             builder.emit("progress", 0, [], "polled" if outward else "moved")
     sort_blocks(function)
-    limit_overlap(function, ALLOWANCE_IN_TURNS)
     return True
 
 

@@ -12,6 +12,7 @@ from itertools import cycle
 
 from lanewise.cpu.bind import gang, lane
 from lanewise.cpu.geometry import WARP, Geometry
+from lanewise.cpu.overlap import limit_overlap
 from lanewise.cpu.regions import Pause
 from lanewise.ssa import build
 from lanewise.ssa.build import (
@@ -89,6 +90,7 @@ def lower_waits(
 ) -> None:
     """`crossing` names the warp operations whose partners may be at another instruction."""
     sort_blocks(function)
+    limit_overlap(function, _syncs_of_scattered_lanes(function, crossing))
     needed = _syncs_of_scattered_lanes(function, crossing)
     cluster_generation = Local(32)
     members: dict[Site | None, Value] = {}
@@ -212,6 +214,19 @@ def _cluster_barrier(kind: Barrier, generation: Local) -> None:
         _wait("cluster barrier", is_over)
 
 
+def _here_with(mask: Value) -> Value:
+    """The lanes here that name the same mask. Others are in another trip of some loop."""
+    peers = Cell(left := ballot(TRUE))
+    if mask.op != "const":
+        unseen = Cell(left)
+        with loop() as leave_if:
+            is_same = eq(mask, shuffle(mask, clz(unseen.value) ^ WARP - 1))
+            peers.value = select(is_same, same := ballot(is_same), peers.value)
+            unseen.value &= ~same
+            leave_if(eq(unseen.value, 0))
+    return peers.value
+
+
 def _gather_lanes(mask: Value, geometry: Geometry, is_forced: bool) -> None:
     """Holds the lanes here until all in their masks wait with that mask, here or elsewhere."""
     place, first = gang(geometry) * 4 + _WAITING_LANES, gang(geometry) * geometry.width
@@ -235,7 +250,7 @@ def _gather_lanes(mask: Value, geometry: Geometry, is_forced: bool) -> None:
 
     if is_forced:
         _wait("warp sync", lambda: TRUE)
-    with when(ne(mask & emit("live_lanes", 32) & ~ballot(TRUE), 0)):
+    with when(ne(mask & emit("live_lanes", 32) & ~_here_with(mask), 0)):
         build.store("frame", mask_of(lane(geometry)), mask)
         waiting[0] |= ballot(TRUE)
         _wait("warp sync", is_over)
