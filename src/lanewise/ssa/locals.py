@@ -85,14 +85,16 @@ def _place_phis(
     return phis
 
 
-def demote_phis(block: Block) -> None:
+def demote_phis(block: Block) -> list[Local]:
     """Replaces the block's phis by Locals, so that edges into it can be changed freely."""
     for phi in block.phis:
         local = Local(phi.bits)
         for source, arg in zip(block.predecessors, phi.args, strict=True):
             source.append(write(local, arg))
         phi.op, phi.args, phi.attr = "get", [], local
+    homes = [phi.attr for phi in block.phis]
     block.body[:0], block.phis = block.phis, []
+    return homes
 
 
 def demote(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lanewise.ssa.graph import Dominators, cycles, sort_blocks, successors, uses
+from lanewise.ssa.graph import Dominators, cycles, live_in, sort_blocks, successors, uses
 from lanewise.ssa.ir import Block, Function, Local, Value, constant
 from lanewise.ssa.locals import demote, demote_phis, promote_locals, read, write
 from lanewise.ssa.simplify import remove_dead_values
@@ -99,16 +99,30 @@ def make_reducible(function: Function) -> None:
 
 
 def _add_dispatch(function: Function, entries: list[Block]) -> None:
-    # The new header breaks dominance between blocks, so what crosses blocks goes through Locals.
+    # The new header breaks dominance, so what is live at an entry goes through Locals.
+    live, dominators = live_in(function, entries), Dominators(function)
+
+    def is_settled(value: Value) -> bool:
+        home = value.block
+        assert home is not None
+        return home not in entries and all(dominators.dominates(home, entry) for entry in entries)
+
+    carried = {value: None for values in live.values() for value in values if not is_settled(value)}
+    homes = demote(function, carried)
+    wanted = {entry: [homes[v] for v in live[entry] if v in homes] for entry in entries}
     for entry in entries:
-        demote_phis(entry)
-    crossing = (v for block in function.blocks for v in uses(block) if v.block not in (None, block))
-    demote(function, dict.fromkeys(crossing))
+        wanted[entry] += demote_phis(entry)
+    every = dict.fromkeys(local for locals_ in wanted.values() for local in locals_)
     header, choice = function.new_block(), Local(32)
     for number, entry in enumerate(entries):
+        # What only other entries need would else seem to be live all round the cycle.
+        needed = set(wanted[entry])
+        unused = [local for local in every if local not in needed]
         for source in list(entry.predecessors):
             edge = function.split_edge(source, entry)
             edge.append(write(choice, constant(number, 32)))
+            for local in unused:
+                edge.append(write(local, constant(0, local.bits)))
             edge.successors.clear()
             edge.jump(header)
         entry.predecessors.clear()
