@@ -26,6 +26,13 @@ def read(path: str, most: int | None = None) -> bytes:
     raise LanewiseError(f"{path} is larger than the limit of {most >> 20} MiB")
 
 
+def decoded(data: bytes) -> str:
+    """Text as an editor saved it: UTF-8, or UTF-16 with a byte order mark."""
+    return data.decode(
+        "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace"
+    )
+
+
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[str]:
     """Where to write, so that `path` changes all at once or not at all.

@@ -219,13 +219,18 @@ def fuzz_sass(rng):
         lifter.lift(cubin)
 
 
+def write(name, data):
+    Path(name).unlink(missing_ok=True)  # ext4 waits for the disk when a file is overwritten
+    Path(name).write_bytes(data)
+
+
 @cache
 def dump_options(words):
     return dump.parse_arguments([*words.split(), "input"])
 
 
 def dumped(rng, data, *modes):
-    Path("input").write_bytes(data)
+    write("input", data)
     for _ in dump.Dump("input", dump_options(rng.choice(modes))).lines():
         pass
 
@@ -262,7 +267,7 @@ def fuzz_options(rng):
         words += [name] if row.takes is option_table.Takes.NOTHING else rng.choice(forms)
     if rng.random() < 0.2:
         text = "".join(mutate_words(rng, words_of(shlex.join(words)), ["@flags", *values]))
-        Path("flags").write_bytes(os.fsencode(text))
+        write("flags", os.fsencode(text))
         words = ["@flags"]
     given = options.Options(["--dryrun", *(word.replace("\0", "") for word in words)])
     plan.Plan(session.Session(verbose=False), flags.Flags(given, toolkit.runtime()), "scratch")

@@ -15,6 +15,7 @@ from lanewise.errors import LanewiseError
 
 _DEVICES = ("auto", "cpu", "gpu")
 _SHAPES_A_BUILD = ("PATH", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_LITTLE_ROOM = 1 << 20
 _FIRST_RUN = "lanewise: preparing the CUDA headers and the runtime; this happens once"
 
 
@@ -102,6 +103,8 @@ def _built(words: list[str], arguments: list[str]) -> tuple[str, list[str]]:
     cache.remember("notices", "first-run", _announce_first_run)
 
     def make(output: str) -> bytes:
+        import shutil
+
         from lanewise.api import toolkit
         from lanewise.compiler import driver
         from lanewise.compiler.options import INPUT, Options
@@ -116,6 +119,8 @@ def _built(words: list[str], arguments: list[str]) -> tuple[str, list[str]]:
         try:
             inputs = driver.build(options, toolkit.runtime(), describe_inputs=True).inputs
         except StepFailed:
+            if shutil.disk_usage(cache.root()).free < _LITTLE_ROOM:
+                print(f"hint: {cache.root()} is full; LANEWISE_CACHE moves it", file=sys.stderr)
             raise SystemExit(1) from None
         # Programs look for their data beside argv[0], so that is named after the first source.
         return os.fsencode(os.path.splitext(options.all(INPUT)[0])[0]) + b"\0" + inputs

@@ -127,7 +127,9 @@ class AddressSpace:
     def charge(self, size: int) -> None:
         """Counts memory as used, or as free again if the size is negative."""
         with self._lock:
-            require(size <= 0 or size <= self.free_bytes, OUT_OF_MEMORY)
+            if size > 0 and self._pending:
+                self._reap()
+            require(size <= max(self._budget, 0), OUT_OF_MEMORY)
             self._budget -= size
 
     def allocate(self, size: int, sort: Sort = Sort.DEVICE, align: int = ALIGNMENT) -> Allocation:
@@ -256,11 +258,11 @@ class AddressSpace:
                 last += 1
             self._holes[first:last] = [(low, high)]
             self._publish_high_water()
-            kept = itertools.islice(reversed(self._searched.items()), _LONGEST_SEARCH)
-            self._searched = {
-                wish: min(after, low) if wish[0] <= high - low else after
-                for wish, after in reversed(list(kept))
-            }
+            if len(self._searched) > _LONGEST_SEARCH:
+                self._searched.clear()
+            for wish, after in self._searched.items():
+                if low < after and wish[0] <= high - low:
+                    self._searched[wish] = low
             self._freed_bytes += extent
             if self._freed_bytes > _KEPT_BYTES:
                 self.give_back_pages()

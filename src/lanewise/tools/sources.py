@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import bisect
-import codecs
 import os
 import re
 from functools import cache, lru_cache
 from typing import NamedTuple
+
+from lanewise import files
 
 _LIBRARY_FILE = re.compile(r"^/usr/(include|lib)/|/(lanewise[^/]*/.*include|cccl|ziglang)/")
 _REMEMBERED_FILES = 64
@@ -63,10 +64,7 @@ def source_lines(file: str) -> list[str]:
 
 @lru_cache(_REMEMBERED_FILES)
 def _read(file: str, _modified: int) -> str:
-    with open(file, "rb") as source:
-        data = source.read()
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8", "replace")
+    return files.decoded(files.read(file))
 
 
 @lru_cache(_REMEMBERED_FILES)
@@ -149,14 +147,14 @@ def _line_table(path: str) -> tuple[list[int], list[Place | None]]:
                 home = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
                 is_old = program["version"] < 5  # it counts from 1
                 folders = [b""] * is_old + list(program["include_directory"])
-                files = [""] * is_old + [
+                paths = [""] * is_old + [
                     os.fsdecode(
                         os.path.join(home.value if home else b"", folders[f.dir_index], f.name)
                     )
                     for f in program["file_entry"]
                 ]
                 for state in filter(None, (entry.state for entry in program.get_entries())):
-                    place = None if state.end_sequence else Place(files[state.file], state.line)
+                    place = None if state.end_sequence else Place(paths[state.file], state.line)
                     rows.append((state.address + shift, place))
     except (DWARFError, ELFError):
         return [], []
