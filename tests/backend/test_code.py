@@ -17,11 +17,17 @@ LOOP = """again: {pragma} mad.wide.u32 d1, r0, 4, d0; ld.global.u32 r2, [d1]; ad
 add.u32 r0, r0, 32; setp.lt.u32 p0, r0, r1; @p0 bra again; st.global.u32 [d0], r3;"""
 
 
-def cubin_of(body, directives="", **options):
+PRODUCT = """wgmma.fence.sync.aligned;
+wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {r4, r5, r6, r7}, d0, d0, 1, 1, 1, 0, 0;
+wgmma.commit_group.sync.aligned;"""
+SUMS = "v4.u32 [d0], {r4, r5, r6, r7};"
+
+
+def cubin_of(body, directives="", parameters="", **options):
     text = f""".version 8.0
-    .target sm_90
+    .target sm_90a
     .address_size 64
-    .entry k(.param .u64 data, .param .u32 count) {directives} {{
+    .entry k(.param .u64 data, .param .u32 count{parameters}) {directives} {{
     .reg .b32 r<200>; .reg .b64 d<9>; .reg .pred p<20>; .shared .align 16 .b32 tile[64];
     ld.param.u64 d0, [data]; ld.param.u32 r1, [count]; mov.u32 r0, %tid.x;
     {body}
@@ -73,6 +79,37 @@ def test_a_load_passes_a_store_only_if_they_cannot_overlap():
     body = "st.global.u32 [d0], r0; ld.global.u32 r2, [d0+{}]; st.global.u32 [d0+64], r2;"
     order = [[x for x in opcodes(listing(body.format(at))) if x[-1] == "G"] for at in (0, 4)]
     assert order == [["STG", "LDG", "STG"], ["LDG", "STG", "STG"]]
+
+
+def test_a_local_array_moves_to_registers_only_if_unrolling_fixes_its_indices():
+    body = """.local .align 4 .b32 row[4]; mov.u32 r2, 0; mov.u32 r5, row;
+    again: add.u32 r3, r5, r2; st.local.u32 [r3], r2; add.u32 r2, r2, 4; setp.ne.u32 p0, r2, 16;
+    @p0 bra again; add.u32 r3, r5, {}; ld.local.u32 r4, [r3]; st.global.u32 [d0], r4;"""
+    assert "STL" not in listing(body.format(8)) and "STL" in listing(body.format("r1"))
+
+
+def test_a_divisors_reciprocal_is_taken_before_the_loop():
+    loop = LOOP.format(pragma='.pragma "nounroll"; div.u32 r3, r3, r1;')
+    lines = listing(loop).splitlines()
+    (start,) = (int(line.split()[-1], 16) // 16 for line in lines if "BRA" in line)
+    assert "MUFU" in opcodes("\n".join(lines[:start]))
+
+
+def test_a_parameter_is_aligned_in_the_bank():
+    """The H100 stops at a tensor map that is not, and the parameters start at 0x210."""
+    (function,) = cubin_of("", parameters=", .param .align 128 .b8 map[128]").functions
+    assert (0x210 + function.parameters[-1].offset) % 128 == 0
+
+
+def test_warpgroup_products_overlap():
+    start = "ld.global.v4.u32 {r4, r5, r6, r7}, [d0];"
+    text = listing(f"{start} {PRODUCT} {PRODUCT} wgmma.wait_group.sync.aligned 0; st.global.{SUMS}")
+    assert opcodes(text).count("HGMMA") == 2 and text.count("WARPGROUP.DEPBAR") == 1
+
+
+def test_a_product_whose_sums_are_read_too_soon_is_awaited_at_once():
+    text = listing(f"ld.global.v4.u32 {{r4, r5, r6, r7}}, [d0]; {PRODUCT} st.global.{SUMS}")
+    assert text.index("HGMMA") < text.index("WARPGROUP.DEPBAR") < text.index("STG")
 
 
 def test_lea_never_has_a_constant_operand():

@@ -1,5 +1,7 @@
 """The ways to ask for machine code."""
 
+from random_kernels.generator import generate
+
 from lanewise.binary import cubin_reader, fatbin, lines
 
 KERNEL = "__global__ void k(int* p) {\n  p[threadIdx.x] += 1;\n}\n"
@@ -26,6 +28,13 @@ def test_as_writes_nothing_for_what_it_cannot_compile(project):
     assert "cannot become sm_80" in project.lanewise("as", "-arch=sm_80", "a.ptx", status=1).stderr
     assert "only for sm_80" in project.lanewise("as", "-arch=sm_100", "a.ptx", status=1).stderr
     assert not (project / "a.cubin").exists()
+
+
+def test_the_same_ptx_gives_the_same_cubin(project):
+    project.write("a.ptx", generate(7).ptx)
+    for seed in "12":
+        project.lanewise("as", "a.ptx", "-o", seed, env={"PYTHONHASHSEED": seed})
+    assert (project / "1").read_bytes() == (project / "2").read_bytes()
 
 
 def test_machine_code_is_embedded_only_when_asked_for(project):

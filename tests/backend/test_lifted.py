@@ -4,8 +4,9 @@ import shlex
 from pathlib import Path
 
 import pytest
-from backend.compare import SPILLING, options_for, replay, verdict_on
+from backend.compare import SPILLING, options_for, replay, units, verdict_on
 from backend.operands import STATEMENTS, case_for
+from coop import recording
 from isa import harness
 from isa.cases import cases
 from programs import check
@@ -63,6 +64,15 @@ def test_each_kind_of_operand(device, start):
 def test_routines_give_the_cards_results(mnemonic):
     batch = [case for case in cases(mnemonic.partition(".")[0]) if case.mnemonic == mnemonic][:1]
     assert replay(harness.connect(drivers.address), batch) == ["agrees"]
+
+
+@pytest.mark.parametrize(
+    "family",
+    ["products", "warpgroup_products", "barriers", "bulk_copies", "tensor_copies", "gathers",
+     "mipmap_samples", "surfaces"],
+)  # fmt: skip
+def test_the_special_units_give_the_cards_results(family):
+    assert set(units((family, 1, len(recording.cases(family)) // 2))) == {"agrees"}
 
 
 @pytest.mark.parametrize(

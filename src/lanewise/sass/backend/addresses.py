@@ -134,7 +134,7 @@ def join_loads(function: Function) -> None:
                 epoch += 1
     groups: dict[Value, tuple[Value, int, list[Value]]] = {}
     for (_, space, base), loads in runs.items():
-        for size in (16, 8) if space not in ("const", "param") else ():
+        for size in (8,) if space in ("const", "param") else (16, 8):
             for start in [at for at in loads if at % size == 0 and 1 << base.low_zeros >= size]:
                 if all(at in loads for at in range(start, start + size, 4)):
                     members = [loads.pop(at) for at in range(start, start + size, 4)]

@@ -1,25 +1,28 @@
-"""Where a whole warp counts at one address, one lane adds for all of them."""
+"""Where a whole warp updates one address, one lane does it for all of them."""
 
 from __future__ import annotations
 
-from lanewise.sass.backend.native import WHOLE_WARP, exchange, system_register
+from lanewise.sass.backend.native import SHARED_BASE, WHOLE_WARP, exchange, system_register
 from lanewise.sass.backend.overlay.warp import SHUFFLE, reduction
 from lanewise.ssa.build import TRUE, ballot, clz, emit, eq, popcount
 from lanewise.ssa.builder import Cell, expand, when
 from lanewise.ssa.graph import sort_blocks, uses
 from lanewise.ssa.ir import Function, Value, constant
 
+_REDUCTIONS = {"add": ".SUM", "and": "", "or": ".OR", "xor": ".XOR", "umin": ".MIN", "umax": ".MAX",
+               "smin": ".MIN.S32", "smax": ".MAX.S32"}  # fmt: skip
+
 
 def _is_fixed(value: Value) -> bool:
     """The same in every thread."""
-    return value.op in ("const", "bank") or (
-        value.op == "add" and value.args[1].op == "const" and _is_fixed(value.args[0])
-    )
+    if value.op in ("add", "zext"):
+        return all(map(_is_fixed, value.args))
+    return value.op in ("const", "bank") or value is SHARED_BASE
 
 
 def _is_sum(value: Value) -> bool:
-    is_add = value.op == "atomic" and value.attr.name == "add" and value.bits == 32
-    return is_add and _is_fixed(value.args[0])
+    is_reduction = value.op == "atomic" and value.attr.name in _REDUCTIONS and value.bits == 32
+    return is_reduction and _is_fixed(value.args[0])
 
 
 def _count(value: Value, is_wanted: bool) -> Value:
@@ -37,11 +40,11 @@ def _count(value: Value, is_wanted: bool) -> Value:
 
 
 def _total(value: Value) -> Value:
-    """Each lane adds its own, and none asks what was there."""
+    """Each lane gives its own, and none asks what was there."""
     address, term = value.args[0], Cell(value.args[1])
     is_whole = eq(ballot(TRUE), WHOLE_WARP)
     with when(is_whole):
-        term.value = exchange(reduction(".SUM"), 32, WHOLE_WARP, term.value)
+        term.value = exchange(reduction(_REDUCTIONS[value.attr.name]), 32, WHOLE_WARP, term.value)
     with when(~is_whole | eq(system_register("LANEID", 31), 0)):
         emit("atomic", 32, address, term.value, attr=value.attr)
     return value
@@ -54,7 +57,7 @@ def aggregate_atomics(function: Function) -> None:
     wanted = {value for block in function.blocks for value in uses(block) if value in sums}
 
     def lower(value: Value) -> Value | None:
-        if value in sums and _is_fixed(value.args[1]):
+        if value in sums and value.attr.name == "add" and _is_fixed(value.args[1]):
             return _count(value, value in wanted)
         return _total(value) if value in sums and value not in wanted else None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from lanewise.ptx import layout, syntax
+from lanewise.sass.backend.frame import promote_frame
 from lanewise.sass.backend.native import SHARED_BASE, STACK_POINTER, bank, machine, system_register
 from lanewise.sass.backend.overlay.clusters import MAP
 from lanewise.sass.backend.overlay.memory import CLUSTER
@@ -48,7 +49,11 @@ class Binding:
     def __init__(
         self, module: syntax.Module, kernel: syntax.Function, target: Target, addresses: Addresses
     ) -> None:
-        self.module, self.kernel, self.target, self.addresses = module, kernel, target, addresses
+        self.module, self.kernel, self.addresses = module, kernel, addresses
+        self.parameters = layout.parameter_layout(kernel)
+        self.padding = -target.parameters % self.parameters.align  # to align them in the bank
+        self.target = target.padded(self.padding)
+        self.uses_reserved_shared = False
         self.shared = layout.shared_layout(module, kernel)
         self.frame = layout.place(())
         self.has_stack = False  # for recursion and `alloca`
@@ -67,6 +72,10 @@ class Binding:
         self.system_calls = list(dict.fromkeys(called))
         supply_inputs(function, self._special, self._symbol)
 
+    def promote_frame(self, function: Function) -> None:
+        if not self.has_stack and promote_frame(function, self.frame.size):
+            self.frame = layout.place(())
+
     def _special(self, name: str) -> Value:
         base, _, axis = name.partition(".")
         threads = self.most_threads or 1024
@@ -75,6 +84,9 @@ class Binding:
         if base in ("tid", "ctaid"):
             extent = min(_BLOCK_LIMITS[axis], threads) if base == "tid" else _GRID_LIMITS[axis]
             return system_register(name.upper(), extent - 1)
+        if name.startswith("reserved_smem") and name in self.target.registers:
+            self.uses_reserved_shared = True
+            return SHARED_BASE + bank(0, self.target.registers[name])
         if name in self.target.registers:
             ceiling = {"ntid": _BLOCK_LIMITS, "nctaid": _GRID_LIMITS}.get(base, {}).get(axis)
             return bank(0, self.target.registers[name], 64 if name == "gridid" else 32, ceiling)

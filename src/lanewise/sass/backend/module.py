@@ -124,6 +124,8 @@ def _attributes(compiled: Compiled) -> list[Attribute]:
         found.append(named("EXPLICIT_CLUSTER"))
     if compiled.code.barriers:
         found.append(named("NUM_BARRIERS", compiled.code.barriers))
+    if binding.uses_reserved_shared:
+        found.append(named("RESERVED_SMEM_USED"))
     if binding.system_calls:
         found.append(named("EXTERNS", *binding.system_calls))
     return found
@@ -167,14 +169,14 @@ def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.
         if source or offset not in rows:
             rows[offset] = file, int(line or 0)
     stack = (_DEFAULT_STACK + SYSTEM_STACK * bool(binding.system_calls)) * binding.has_stack
-    parameters = layout.parameter_layout(binding.kernel).offsets.items()
+    parameters = binding.parameters.offsets.items()
     return cubin.Function(
         binding.kernel.name,
         assembly.code,
         registers,
         compiled.code.frame + stack,
         compiled.code.frame,
-        [Parameter(offset, item.size) for item, offset in parameters],
+        [Parameter(binding.padding + offset, item.size) for item, offset in parameters],
         _attributes(compiled),
     )
 

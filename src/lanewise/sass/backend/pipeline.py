@@ -13,6 +13,7 @@ from lanewise.sass.backend.aggregate import aggregate_atomics
 from lanewise.sass.backend.allocate import allocate_registers
 from lanewise.sass.backend.bind import Addresses, Binding
 from lanewise.sass.backend.convergence import reconverge
+from lanewise.sass.backend.hoist import hoist_invariants
 from lanewise.sass.backend.layout import lay_out, reserve_registers
 from lanewise.sass.backend.lower import choose_instructions, expand_atomics, expand_routines
 from lanewise.sass.backend.machine import Code
@@ -47,11 +48,16 @@ def _ssa_passes(binding: Binding) -> list[tuple[int, Callable[[Function], None]]
         (0, binding.bind_spaces),
         (0, binding.bind_operations),  # after that, which looks for conversions of addresses
         (0, binding.bind_constants),
+        (
+            2,
+            binding.promote_frame,
+        ),  # while a division is still one operation, and its loop one block
         (2, aggregate_atomics),
         (0, expand_atomics),
         (0, expand_routines),
         (0, choose_instructions),
         (0, simplify),
+        (2, hoist_invariants),
         (1, predicate_branches),
         (1, simplify),
         (2, partial(unroll_loops, kept_rolled=lines_kept_rolled(binding.module, binding.kernel))),
@@ -95,7 +101,7 @@ def _allocated(function: Function, binding: Binding, options: Options) -> Code:
 
 
 def _compile(binding: Binding, options: Options) -> Compiled:
-    if layout.parameter_layout(binding.kernel).size > _MOST_PARAMETER_BYTES:
+    if binding.padding + binding.parameters.size > _MOST_PARAMETER_BYTES:
         raise Refusal(None, f"more than {_MOST_PARAMETER_BYTES} bytes of parameters")
     function: Function
     consumer = consumer_for(binding.target)

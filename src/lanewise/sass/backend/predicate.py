@@ -74,6 +74,8 @@ def _flatten(function: Function, head: Block) -> bool:
     sides = [side for side in ways if side]
     # A side that ends the thread is better left: the other threads then leave at once.
     ends = not join.successors and not join.body
+    if ends and any(unguarded(value)[0] == "load" for side in sides for value in side.body):
+        return False
     if join is head or sum(map(_cost, sides)) > (
         _MOST_OPERATIONS // 2 if ends else _MOST_OPERATIONS
     ):

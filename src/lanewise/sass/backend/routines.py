@@ -6,6 +6,7 @@ Newton's method, and ends with Markstein's step, which corrects by the exact rem
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable
 
 from lanewise.sass.backend.native import COLD, effect, machine
@@ -59,16 +60,25 @@ def _is_moderate(x: Value) -> Value:
     return fcmp("ogt", size, real(2.0**-50, 32)) & fcmp("olt", size, real(2.0**50, 32))
 
 
-def _quotient(a: Value, b: Value) -> Value:
-    one = real(1, a.bits)
-    if a.bits == 32:
+def _inverse(b: Value) -> Value:
+    one = real(1, b.bits)
+    if b.op == "const" and _is_moderate(b).known:
+        (number,) = struct.unpack(
+            "<f" if b.bits == 32 else "<d", b.attr.to_bytes(b.bits // 8, "little")
+        )
+        return real(1 / number, b.bits)
+    if b.bits == 32:
         inverse = function_unit("rcp", b)
     else:
         inverse = high_word_unit("rcp", b, low=1)
         error = fma(fneg(b), inverse, one)
         inverse = fma(inverse, fma(error, error, error), inverse)
-    inverse = fma(inverse, fma(fneg(b), inverse, one), inverse)
-    guess = inverse if a is one else fmul(a, inverse)
+    return fma(inverse, fma(fneg(b), inverse, one), inverse)
+
+
+def _quotient(a: Value, b: Value) -> Value:
+    inverse = _inverse(b)
+    guess = inverse if a is real(1, a.bits) else fmul(a, inverse)
     return fma(fma(fneg(b), guess, a), inverse, guess)
 
 

@@ -36,7 +36,8 @@ _PREDICATES = 7
 _STEPS = (32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255)
 _COMFORTABLE = 64  # beyond this, a block of 1,024 threads would not launch
 _LEAST_RELIEF, _LONGEST_RELIEVED = 8, 4000
-_ROOM = 4  # registers to spare, at the least, for what rises
+_FROM_MEMORY = 300
+_LEAST_ROOM, _MOST_ROOM = 4, 16  # registers to spare for what rises
 _UNUSABLE = HIDDEN_REGISTERS + 3  # the stack pointer, and the gaps that alignment leaves
 
 
@@ -229,16 +230,18 @@ def _most(profile: dict[str, list[int]]) -> tuple[int, int]:
     return max(profile["R"], default=0), max([_PREDICATES, *profile["P"]])
 
 
+def _loads(block: Block) -> int:
+    return sum(_cost(op)[0] >= _FROM_MEMORY for op in block.body)
+
+
 def _relieved(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
     """The block's pressure, after a change of order if that lowers it where it is high."""
     profile, body = _pressure(block, live_after), block.body
-    if (
-        _most(profile)[0] + _UNUSABLE > _COMFORTABLE
-        and _LEAST_RELIEF < len(body) < _LONGEST_RELIEVED
-    ):
+    wanted = _STEPS[0] if block.is_cold or not _loads(block) else _COMFORTABLE
+    if _most(profile)[0] + _UNUSABLE > wanted and _LEAST_RELIEF < len(body) < _LONGEST_RELIEVED:
         block.body = _thrifty_order(block, live_after)
         thrifty = _pressure(block, live_after)
-        if sum(_most(thrifty)) + _LEAST_RELIEF < sum(_most(profile)):
+        if sum(_most(thrifty)) + _LEAST_RELIEF * (not block.is_cold) < sum(_most(profile)):
             return thrifty
         block.body = body
     return profile
@@ -249,11 +252,16 @@ def schedule(code: Code, most_registers: int, margin: int) -> int:
     live = live_out(code)
     profiles = {block: _relieved(block, live[block]) for block in code.blocks}
     needed = max(_most(profile)[0] for profile in profiles.values()) + _UNUSABLE
-    step = next((step for step in _STEPS if step >= needed + _ROOM), _STEPS[-1])
+    # A loop's loads need registers to be under way together.
+    wanted = needed
+    for block, profile in profiles.items():
+        room = max(_LEAST_ROOM, min(_loads(block) if block.depth else 0, _MOST_ROOM))
+        wanted = max(wanted, _most(profile)[0] + _UNUSABLE + room * (not block.is_cold))
+    step = next((step for step in _STEPS if step >= wanted), _STEPS[-1])
     if needed <= _COMFORTABLE < step:
         step = _COMFORTABLE
     budget = min(step, most_registers) - _UNUSABLE - margin
     for block in code.blocks:
-        if len(block.body) > 1:
+        if len(block.body) > 1 and not block.is_cold:
             block.body = _Scheduler(block, live[block]).run(profiles[block], budget)
     return step

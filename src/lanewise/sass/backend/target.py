@@ -30,6 +30,11 @@ class Target(NamedTuple):
     def is_hopper(self) -> bool:
         return self.sm >= 90
 
+    def padded(self, padding: int) -> Target:
+        """For a kernel whose first parameter comes this many bytes late."""
+        window = self.parameter_window + padding
+        return self._replace(parameters=self.parameters + padding, parameter_window=window)
+
 
 def _registers(environment: int) -> dict[str, int]:
     shapes = [f"{name}.{axis}" for name in ("ntid", "nctaid") for axis in "xyz"]
@@ -41,12 +46,15 @@ def _registers(environment: int) -> dict[str, int]:
 
 
 STACK_TOP, RESERVED_SHARED, IN_CLUSTER = 0x28, 0x114, 0x140
+# What the driver keeps at the start of an H100's shared memory, and where cooperative groups meet.
+_RESERVED = {"reserved_smem_offset_end": 0x68, "reserved_smem_offset_1": 0x6C}
 _CLUSTERS = {f"cluster_nctaid.{axis}": 0x144 + 4 * at for at, axis in enumerate("xyz")}
 _CLUSTERS["cluster_nctarank"] = 0x188
 
 _HOPPER_WINDOWS = {"local": 0x20, "const": 0xD0, "param": 0x198}
 _AMPERE_WINDOWS = {"shared": 0x18, "local": 0x20, "const": 0x50, "param": 0x40}
-_HOPPER = Target(90, 0x210, 0x208, _HOPPER_WINDOWS, _registers(0x40) | _CLUSTERS, 0x400)
+_HOPPER_REGISTERS = _registers(0x40) | _CLUSTERS | _RESERVED
+_HOPPER = Target(90, 0x210, 0x208, _HOPPER_WINDOWS, _HOPPER_REGISTERS, 0x400)
 _AMPERE = Target(80, 0x160, 0x118, _AMPERE_WINDOWS, _registers(0x88), 0, 0x160)
 TARGETS = {80: _AMPERE, 86: _AMPERE, 89: _AMPERE, 90: _HOPPER}
 

@@ -6,7 +6,7 @@ would have ended the loop, so there is no loop for the remainder.
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterator
 
 from lanewise.ptx import layout, syntax
 from lanewise.sass.backend.predicate import can_be_guarded, guard_value, unguarded
@@ -129,14 +129,17 @@ class _Loop:
             elif user.condition is not None:
                 user.condition = finals.get(user.condition, user.condition)
 
+    def dissolve(self, turns: int) -> None:
+        self.repeat(turns, is_guarded=False)
+        self.block.successors.remove(self.block)
+        self.block.condition = None
+        self.block.forget(self.block)
+
     def unroll(self) -> None:
         size, turns = max(len(self.block.body), 1), self.turns()
         factors = range(min(_MOST_COPIES, _LARGEST_BODY // size), 1, -1)
         if turns and turns * size <= _LARGEST_WHOLE:
-            self.repeat(turns, is_guarded=False)
-            self.block.successors.remove(self.block)
-            self.block.condition = None
-            self.block.forget(self.block)
+            self.dissolve(turns)
         elif copies := next((n for n in factors if turns and turns % n == 0), 0):
             self.repeat(copies, is_guarded=False)
         elif (copies := self.guarded_copies()) > 1:
@@ -149,12 +152,13 @@ def _inputs(user: Value | Block) -> list[Value]:
     return [] if user.condition is None else [user.condition]
 
 
-def unroll_loops(function: Function, kept_rolled: Container[int]) -> None:
+def _loops(function: Function, is_wanted: Callable[[Block], bool]) -> Iterator[_Loop]:
+    """Until the kernel has grown enough. Those that use a loop's values come after it."""
     users: dict[Block, list[Value | Block]] = {
         block: []
         for block in function.blocks
         if block in block.successors and len(block.successors) == len(block.predecessors) == 2
-        if not any(value.site and value.site.line in kept_rolled for value in block.body)
+        if is_wanted(block)
     }
     for block in function.blocks if users else ():
         readers: list[Value | Block] = [*block.phis, *block.body, block]
@@ -163,9 +167,27 @@ def unroll_loops(function: Function, kept_rolled: Container[int]) -> None:
                 if arg.block is not block and arg.block in users:
                     users[arg.block].append(user)
     room = _MOST_GROWTH + sum(len(block.body) for block in function.blocks) // 4
-    for block in users:  # those that use a loop's values come after it
+    for block in users:
         size = len(block.body)
-        _Loop(function, block, list(dict.fromkeys(users[block]))).unroll()
+        yield _Loop(function, block, list(dict.fromkeys(users[block])))
         if (room := room - (len(block.body) - size)) < 0:
             break
     sort_blocks(function)
+
+
+def unroll_loops(function: Function, kept_rolled: Container[int]) -> None:
+    def is_free(block: Block) -> bool:
+        return not any(value.site and value.site.line in kept_rolled for value in block.body)
+
+    for loop in _loops(function, is_free):
+        loop.unroll()
+
+
+def dissolve_loops(function: Function, is_wanted: Callable[[Value], bool]) -> bool:
+    """Wholly unrolls those that have such a value, and says whether there were any."""
+    found = False
+    for loop in _loops(function, lambda block: any(map(is_wanted, block.body))):
+        if (turns := loop.turns()) and turns * len(loop.block.body) <= 2 * _LARGEST_WHOLE:
+            loop.dissolve(turns)
+            found = True
+    return found

@@ -29,6 +29,7 @@ _DIRECTIVES = {
     "CTA_PER_CLUSTER": "reqnctapercluster",
 }
 _WIDEST_SWIZZLE = 1024  # bytes: shared memory starts at a multiple of it, as on the card
+_TENSOR_MAP = 128  # bytes: no parameter needs more alignment
 _RECURSION_STACK = 8192  # more bytes for a kernel that asks where its stack ends
 
 
@@ -86,8 +87,8 @@ def _kernel(cubin: Cubin, function: Function) -> Iterator[str]:
     kernel = Kernel(cubin, function, TARGETS[cubin.sm])
     _body(kernel, function)
     parameters = (
-        f".param .align {_alignment(offset, 64)} .b8 {kernel.parameter(number)}[{size}]"
-        for number, (offset, size, _) in enumerate(function.parameters)
+        f".param .align {_alignment(offset, _TENSOR_MAP)} .b8 {kernel.parameter(number)}[{size}]"
+        for number, (offset, size) in enumerate(kernel.parameters)
     )
     yield f".visible .entry {function.name}({', '.join(parameters)})"
     for name, directive in _DIRECTIVES.items():

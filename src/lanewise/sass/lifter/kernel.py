@@ -63,7 +63,10 @@ def lowered(instruction: Instruction, *names: str) -> str:
 
 class Kernel:
     def __init__(self, cubin: Cubin, function: Function, target: Target) -> None:
-        self.cubin, self.function, self.target = cubin, function, target
+        self.cubin, self.function = cubin, function
+        padding = min((offset for offset, _, _ in function.parameters), default=0)
+        self.parameters = [(offset - padding, size) for offset, size, _ in function.parameters]
+        self.target = target.padded(padding)
         self.lines: list[str] = []
         self.counts = dict.fromkeys(_KINDS, 0)
         self.finds_stack_end = False
@@ -223,7 +226,7 @@ class Kernel:
     def _argument(self, offset: int) -> str:
         """A word may hold several small parameters, or the end of the last."""
         word = self.make("mov.b32", 0)
-        for number, (start, size, _) in enumerate(self.function.parameters):
+        for number, (start, size) in enumerate(self.parameters):
             if start <= offset <= start + size - 4:
                 return self.make("ld.param.b32", f"[{self.parameter(number)}+{offset - start}]")
             for at in range(max(start, offset), min(start + size, offset + 4)):

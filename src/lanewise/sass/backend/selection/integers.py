@@ -75,6 +75,9 @@ def _is_plain_sum(s: Selector, value: Value) -> bool:
 def _add_words(s: Selector, value: Value, a: Value, b: Value) -> Word:
     subtracts = value.op == "sub"
     for x, y in () if subtracts else ((a, b), (b, a)):
+        counts = x.op == "zext" and x.args[0].bits == 1 and s.is_private(x, value)
+        if counts and isinstance(total := s.word(y), Reg) and total.file:
+            return s.merge("IADD3 {}, {}, 0x1, RZ", [(total,)], s.word(x.args[0]), total)
         if x.op == "mul" and s.is_private(x, value):
             return _multiply_add(s, s.word(x.args[0]), s.word(x.args[1]), s.word(y))
         if count := _shift_count(x):
@@ -102,6 +105,8 @@ def _narrow_factor(s: Selector, value: Value, is_signed: bool) -> Word | None:
 
 def _wide_product(s: Selector, value: Value) -> tuple[str, Word, Word] | None:
     count = _shift_count(value)
+    if value.op == "sext" and value.args[0].bits == 32:
+        return "IMAD.WIDE", s.word(value), 1
     if value.op != "mul" and not (count and count < 31):
         return None
     for is_signed in (False, True):
@@ -119,6 +124,12 @@ def _wide(s: Selector, name: str, a: Word, b: Word, c: Words) -> Words:
     return s.compute_pair(name, s.register(a), s.register(b), s.flexible(*c))
 
 
+def _full_product(s: Selector, a: Value, b: Value, addend: Words) -> Words:
+    (a_low, a_high), (b_low, b_high) = s.words(a), s.words(b)
+    low, high = _wide(s, "IMAD.WIDE.U32", a_low, b_low, addend)
+    return low, _multiply_add(s, a_low, b_high, _multiply_add(s, a_high, b_low, high))
+
+
 def _sides(s: Selector, a: Word, b: Word, mark: str) -> list[Operand]:
     """An immediate cannot be marked, and its negation would not carry as a subtraction does."""
     if is_register(a) and not (mark and isinstance(b, int)):
@@ -129,8 +140,10 @@ def _sides(s: Selector, a: Word, b: Word, mark: str) -> list[Operand]:
 def _add_pairs(s: Selector, value: Value, a: Value, b: Value) -> Words:
     subtracts = value.op == "sub"
     for x, y in () if subtracts else ((a, b), (b, a)):
-        if (x.op == "shl" or s.is_private(x, value)) and (product := _wide_product(s, x)):
+        if (x.op in ("shl", "sext") or s.is_private(x, value)) and (product := _wide_product(s, x)):
             return _wide(s, *product, s.words(y))
+        if x.op == "mul" and s.is_private(x, value):
+            return _full_product(s, x.args[0], x.args[1], s.words(y))
     result, carry = Reg(), Reg("P")
     for x, y in () if subtracts else ((a, b), (b, a)):
         if (count := _shift_count(x)) and count < 32 and s.is_private(x, value):
@@ -162,9 +175,7 @@ def multiply(s: Selector, value: Value, a: Value, b: Value) -> Words:
         raise Refusal(value.site)
     if product := _wide_product(s, value):
         return _wide(s, *product, (0, 0))
-    (a_low, a_high), (b_low, b_high) = s.words(a), s.words(b)
-    low, high = _wide(s, "IMAD.WIDE.U32", a_low, b_low, (0, 0))
-    return low, _multiply_add(s, a_low, b_high, _multiply_add(s, a_high, b_low, high))
+    return _full_product(s, a, b, (0, 0))
 
 
 def _shift_left_by(s: Selector, words: Words, count: int) -> Words:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from lanewise.sass.backend.machine import Op, Reg
+from lanewise.sass.backend.machine import Reg
 from lanewise.sass.backend.native import opcode_of
 from lanewise.sass.backend.selection.selector import (
     WORD,
@@ -126,6 +126,8 @@ def _compare(s: Selector, value: Value, holds: bool, combine: str, other: Word) 
     if not is_register(left[0]):
         relation, left, right = mirrored(relation), right, left
     relation = relation if holds else _OPPOSITE[relation]
+    if value.op == "eq" and len(left) == 2 and left[0] == right[0]:
+        left, right = left[1:], right[1:]
     lower: list[Reg] = []
     for at, (x, y) in enumerate(zip(left, right, strict=True), 1):
         is_top = at == len(left)
@@ -163,10 +165,7 @@ def _merged(s: Selector, value: Value, condition: Word, a: Value, b: Value) -> W
     is_own = inner.op in ("machine", "add", "sub") and s.is_private(inner, value)
     if not (is_own and s.is_private(a, value)) or opcode_of(maker.text) not in _GUARDABLE:
         return None
-    op = Op(maker.text, [(Reg(),)], [*maker.uses, (kept,)])
-    op.merges = True
-    s.put_guard(op, condition)
-    return s.append(op).defs[0]
+    return (s.merge(maker.text, maker.uses, condition, kept),)
 
 
 @selects("select")

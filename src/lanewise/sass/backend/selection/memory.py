@@ -41,7 +41,8 @@ def address_operand(
     if space in ("const", "param"):
         number, start = (VARIABLE_BANK, 0) if space == "const" else (0, s.target.parameters)
         # The sum must not rest on wrapping round, since the bits above it choose a bank.
-        if not 0 <= start + offset < 1 << 15 or (offset != shift and not is_non_negative(base)):
+        is_safe = is_non_negative(base) or 0 <= offset - shift < 1 << base.low_zeros
+        if not 0 <= start + offset < 1 << 15 or not is_safe:
             base, offset = address, shift
         return decorated(s.register(s.word(base)), f"c[{number:#x}][", f"+{start + offset:#x}]")
     if space == "shared" and takes_uniform and (index := without_shared_base(base)) is not None:

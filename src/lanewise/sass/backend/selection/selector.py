@@ -180,6 +180,13 @@ class Selector:
         op.guard = "@!" if isinstance(guard, Not) else "@"
         op.uses.append(self.predicate(guard).regs)
 
+    def merge(self, text: str, used: list[Vector], condition: Word, kept: Reg) -> Reg:
+        """The instruction's result where the condition holds, and `kept` elsewhere."""
+        op = Op(text, [(Reg(),)], [*used, (kept,)])
+        op.merges = True
+        self.put_guard(op, condition)
+        return self.append(op).defs[0][0]
+
     def compute(self, name: str, *parts: Part, file: str = "R") -> Reg:
         result = Reg(file)
         self.emit(name, [(result,)], *parts)
@@ -206,8 +213,7 @@ class Selector:
                 return Operand("{}", cast(Vector, words))
             if first == last == 0:
                 return _ZERO
-            if not isinstance(first, Reg) and not isinstance(last, Reg):
-                return Operand("{}", self._loaded(words))
+            return Operand("{}", self._loaded(words))
         return Operand("{}", self.own_registers(words))
 
     def own_registers(self, words: Sequence[Word], file: str = "R") -> Vector:
@@ -222,7 +228,8 @@ class Selector:
         return reg
 
     def _loaded(self, words: Words) -> Vector:
-        if self.preheader is not None and not self.block.is_cold:
+        is_constant = not isinstance(words[0], Reg) and not isinstance(words[-1], Reg)
+        if is_constant and self.preheader is not None and not self.block.is_cold:
             hoisted = self._hoisted.setdefault(self.preheader, {})
             if words not in hoisted and sum(map(len, hoisted)) < _MOST_HOISTED:
                 here, self.block = self.block, self.preheader
@@ -233,7 +240,7 @@ class Selector:
         now = len(self.block.body)
         regs, when = self._recent.get(words, ((), 0))
         if not regs or now - when > _CONSTANT_LIFE:
-            regs = tuple(map(self._load, words))
+            regs = self.own_registers(words)
         self._recent[words] = regs, now
         return regs
 

@@ -70,11 +70,13 @@ def _multiply(s: Selector, text: str, args: Sequence[Value]) -> Vector:
         if place[1] == "r":
             factors.extend(regs := s.own_registers(group))
             return staging.named(regs)
-        if place[1] == "k" and not isinstance(keeps, int):
-            lines.append(f"VOTEU.ANY UP0, {staging.named(s.own_registers([keeps], 'P'))}")
-        old.extend(group)
-        names = {"d": "{0}", "c": "{0}" if merges else "RZ"}
-        return names.get(place[1]) or {0: ", !UPT", 1: ""}.get(keeps, ", UP0")  # type: ignore[arg-type]
+        if place[1] != "k":
+            old.extend(group)
+            return "{0}" if merges or place[1] == "d" else "RZ"
+        if isinstance(keeps, int):
+            return "" if keeps else ", !UPT"
+        lines.append(f"VOTEU.ANY UP0, {staging.named(s.own_registers([keeps], 'P'))}")
+        return ", UP0"
 
     product = PLACES.sub(filled, text)
     lines += (f"R2UR {move}" for move in staging.moves)
