@@ -40,7 +40,8 @@ def replacing(path: str) -> Iterator[str]:
     `make` would take half a file for one that is up to date.
     """
     folder, name = os.path.split(target := os.path.realpath(path))
-    is_special = os.path.exists(path) and not os.path.isfile(path)
+    # An empty file is often a temporary one, which its maker will read through an open handle.
+    is_special = os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path))
     if is_special or path.startswith(_OPEN_FILES) or not os.access(folder, os.W_OK):
         yield path
         return

@@ -77,3 +77,9 @@ def test_stray_python_files_change_nothing(project):
             project.write(f"{folder}/{name}.py", "raise SystemExit('imported')")
     env = {"PYTHONPATH": str(project / "stray")}
     assert project.lanewise("run", project.write("a.cu", PROGRAM), env=env).stdout == "42"
+
+
+def test_an_output_that_its_caller_holds_open_is_written_in_place(project):
+    with open(project / "out.ptx", "w+") as held:
+        project.cc("-ptx", project.write("a.cu", "__global__ void k() {}"), "-o", "out.ptx")
+        assert ".entry _Z1kv" in held.read()

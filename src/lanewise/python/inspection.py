@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from lanewise import files
 from lanewise.errors import LanewiseError
 from lanewise.python import children, replay
 from lanewise.python.modules import Module, is_file_name, words_of
@@ -38,8 +39,7 @@ class _Shown:
         raise NotImplementedError
 
     def save(self, path: Source) -> None:
-        with open(path, "w", encoding="utf-8", errors="replace") as file:
-            file.write(self.html)
+        files.emit(os.fspath(path), self.html.encode(errors="replace"))
 
     def _repr_html_(self) -> str:
         return _FRAME.format(html.escape(self.html))
