@@ -7,6 +7,7 @@ truncates. It takes and gives only normal f32 numbers: a subnormal counts as zer
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from lanewise.ssa.build import (
     ashr,
@@ -51,15 +52,25 @@ def _square(x: Value) -> Value:
     return total
 
 
+def _coefficients(rows: Sequence[Sequence[int]], row: Value) -> list[Value]:
+    """Looking up is the dearest step, so the last two share a word where they fit."""
+    constants, slopes, curves = zip(*rows, strict=True)
+    least, bits = min(curves), (max(curves) - min(curves)).bit_length()
+    if max(map(abs, slopes)) << bits >= 2**31:
+        return [lookup(column, row) for column in (constants, slopes, curves)]
+    both = lookup([(a << bits) + b - least for a, b in zip(slopes, curves, strict=True)], row)
+    return [lookup(constants, row), ashr(both, bits), (both & (1 << bits) - 1) + least]
+
+
 def _quadratic(name: str, row: Value, offset: Value) -> Value:
     """Exact, as an f64."""
     table = TABLES[name]
     total = real(table.bias, 64)
     terms = real(1, 64), _double(offset), _double(_square(offset))
-    for column, term, exponent in zip(
-        zip(*table.rows, strict=True), terms, table.exponents, strict=True
+    for coefficient, term, exponent in zip(
+        _coefficients(table.rows, row), terms, table.exponents, strict=True
     ):
-        total = fma(_double(lookup(column, row)), fmul(term, real(2.0**exponent, 64)), total)
+        total = fma(_double(coefficient), fmul(term, real(2.0**exponent, 64)), total)
     return total
 
 
