@@ -18,6 +18,7 @@ from lanewise.cpu.bind import Binding
 from lanewise.cpu.cheapen import cheapen
 from lanewise.cpu.divergence import Divergence, crossing_syncs, parts_for_good
 from lanewise.cpu.geometry import WARP, Geometry, lay_out
+from lanewise.cpu.guards import select_for_guards
 from lanewise.cpu.interior import prove_static_bounds, specialise
 from lanewise.cpu.local_memory import interleave_local_memory
 from lanewise.cpu.narrow import keep_in_words
@@ -67,6 +68,7 @@ def _passes(binding: Binding) -> list[Callable[[Function], None]]:
         binding.bind_inputs,
         resolve_spaces,  # while conversions to generic addresses can still be seen
         binding.bind_operations,
+        select_for_guards,
         simplify,
         count_between_barriers,
         join_volatile_vectors,

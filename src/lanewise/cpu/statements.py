@@ -12,9 +12,8 @@ from lanewise.cpu.atomics import Atomics
 from lanewise.cpu.bind import Binding
 from lanewise.cpu.bounds import Bounds
 from lanewise.cpu.calls import Calls
-from lanewise.cpu.patterns import Patterns
 from lanewise.cpu.probes.calls import emit_probe
-from lanewise.cpu.text import vector_type
+from lanewise.cpu.shuffles import Patterns, permute
 from lanewise.cpu.values import CONTEXT, Values
 from lanewise.ssa.graph import uses
 from lanewise.ssa.ir import Block, Value
@@ -85,15 +84,7 @@ class Statements:
         if pattern := self._patterns.of(lane):
             picks = (pick % width for pick in pattern)
             return values.set_vector(value, writer.shuffle(width, element, vector, "poison", picks))
-        array = writer.storage(type_)
-        writer.do(f"store {type_} {vector}, ptr {array}")
-        indexes = writer.pure(
-            f"and {values.type(32)} {values.vector(lane)}, splat (i32 {width - 1})"
-        )
-        pointers = writer.let(f"getelementptr {element}, ptr {array}, {values.type(32)} {indexes}")
-        operands = (vector_type(width, "ptr"), pointers), (self._masks.flags, "splat (i1 true)")
-        gather = writer.intrinsic("masked.gather", type_, *operands, (type_, "zeroinitializer"))
-        return values.set_vector(value, writer.let(gather))
+        return values.set_vector(value, permute(values, vector, value.bits, values.vector(lane)))
 
     def _ballot(self, value: Value, mask: str) -> None:
         voters = self._masks.both(mask, self._values.vector(value.args[0]))
