@@ -150,3 +150,46 @@ def test_the_driver_api_reaches_static_variables_by_name(project, run_cuda):
           printf("%d", values[0]);
         }"""
     assert run_cuda(source, "-lcuda") == "42"
+
+
+CASTS = """#include <cuda_fp16.h>
+    struct Loose { float a, b, c, d; };
+    struct alignas(16) Pack { half h[8]; };
+    struct __attribute__((packed)) Packed { char c; int i, array[2]; float4 v; };
+    struct alignas(16) Holder { float f[4]; };
+    __global__ void k(float4* g, Pack* pack, Packed* packed, Holder* holder, int i, int j) {
+      __shared__ char odd[3];
+      __shared__ float f[256];
+      __shared__ half h[256];
+      odd[i] = 1;
+      %s;
+      __syncthreads();
+      g->x = f[j], g->y = h[j], g->z = odd[j];
+    }"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "stores"),
+    [
+        ("*(float4*)&f[i] = g[j]", [16]),
+        ("float r[4] = {1, 2, 3, 4}; reinterpret_cast<float4*>(&f[i])[0] = *(float4*)r", [16]),
+        ("*(half2*)&h[i] = *(half2*)&g[j].x", [4]),
+        ("*(double*)&h[i] = j", [8]),
+        ("*(Pack*)&h[i] = pack[j]", [16]),
+        ("*(Loose*)&f[i] = *(Loose*)&g[j]", [4] * 4),
+        ("*(Loose*)&f[i] = *(Loose*)holder->f", [4] * 4),
+        ("((Packed*)f)[i].i = j", [1] * 4),
+        ("((Packed*)f)[i].array[j] = j", [1] * 4),
+        ("((Packed*)f)[i].v = g[j]", [1] * 16),
+    ],
+)
+def test_an_access_has_the_alignment_of_the_type_that_it_is_cast_to(ptx_of, statement, stores):
+    ptx = ptx_of(CASTS % statement, "-lineinfo")
+    found = re.findall(r"st\.shared(?:\.v(\d))?\.[a-z](\d+)", ptx)
+    assert sorted(int(count or 1) * int(bits) // 8 for count, bits in found) == [1, *stores]
+    assert all(int(n) >= stores[0] for n in re.findall(r"\.shared \.align (\d+).*[fh]\[", ptx))
+
+
+def test_types_may_alias(ptx_of):
+    source = "__global__ void k(int* a, float* b) { *a = 1234; *b = 0; a[1] = *a; }"
+    assert "ld.global" in ptx_of(source)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from lanewise.compiler import llvm_text
+from lanewise.compiler import alignment, llvm_text
 from lanewise.compiler.llvm_text import NAME
 
 _DEFINITION = re.compile(rf"\ndefine (?P<head>[^@\n]*)(?P<name>{NAME})(?P<rest>\(.*) \{{(?=\n)")
@@ -55,6 +55,7 @@ def edit(ir: str, whole_program: bool, is_relocatable: bool, max_registers: str)
     ir = _DEFINITION.sub(edit_definition, ir)
     ir = re.sub(r"\ndeclare .*@__cxa_(pure|deleted)_virtual\(.*", _PURE_VIRTUAL, ir)
     ir = _without_bookkeeping(_with_static_names_repaired(ir))
+    ir = alignment.as_under_nvcc(ir, is_relocatable)
     ir = _with_vector_copies(ir if is_relocatable else _with_statics_exposed(ir))
     managed = [match["name"][1:] for match in llvm_text.managed_variables(ir)]
     return Edited(ir.replace(llvm_text.MANAGED, ""), managed, hidden)

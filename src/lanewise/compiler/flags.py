@@ -7,7 +7,7 @@ import re
 import sys
 from functools import cached_property
 
-from lanewise.compiler import ptxas_options, targets, toolchain
+from lanewise.compiler import alignment, ptxas_options, targets, toolchain
 from lanewise.compiler.options import UNKNOWN, Options
 from lanewise.compiler.targets import Target
 from lanewise.compiler.toolchain import Runtime
@@ -192,8 +192,7 @@ class Flags:
         wants_lines = has("generate-line-info", "device-debug")
         return [
             *("--cuda-device-only", "-fcuda-short-ptr", "-O0" if self.unoptimised else "-O3"),
-            # CUDA code reads arrays through vector types of another element type all the time.
-            "-fno-strict-aliasing",
+            *alignment.OPTIONS,
             # Lanes pass a variable that only one of them has set, to be given its value.
             *("-Xclang", "-no-enable-noundef-analysis"),
             f"-ffp-contract={'fast-honor-pragmas' if fuses else 'off'}",
