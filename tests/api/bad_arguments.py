@@ -85,6 +85,10 @@ HANDLES = {
         lambda: cu.nvrtcCreateProgram(b"", b"k", 0, 0, 0),
         lambda handle: cu.nvrtcDestroyProgram(ctypes.byref(ctypes.c_uint64(handle))),
     ),
+    "nvfatbinhandle": (
+        lambda: cu.nvFatbinCreate(0, 0),
+        lambda handle: cu.nvFatbinDestroy(ctypes.byref(ctypes.c_uint64(handle))),
+    ),
     "deviceptr": (ones, cu.cuMemFree),
 }
 # Arguments that are only passed on or compared, or that may be any address.

@@ -7,7 +7,7 @@ import itertools
 import os
 import re
 
-from lanewise.api import table
+from lanewise.api import caller, table
 from lanewise.api.binding import c_string
 from lanewise.api.nvfatbin import RESULTS
 from lanewise.binary import fatbin
@@ -39,7 +39,7 @@ def _image(kind: int, code: int, size: int, arch: bytes, name: bytes | None) -> 
     target = re.fullmatch(rb"(\d{2,3})(a?)", arch)
     if not target:
         raise _error("INVALID_ARCH")
-    data, version = ctypes.string_at(code, size), fatbin.CUBIN_VERSION
+    data, version = caller.read(code, size), fatbin.CUBIN_VERSION
     return fatbin.Image(
         kind, int(target[1]), data, bool(target[2]), version, os.fsdecode(name or b"")
     )
@@ -54,10 +54,8 @@ def nvFatbinGetErrorString(result: int) -> int:
 
 
 def nvFatbinCreate(options: int, count: int) -> int:
-    for index in range(count):
-        if not (options and u64[options + 8 * index]):
-            raise _error("NULL_POINTER")
-        if not _WITHOUT_EFFECT.fullmatch(ctypes.string_at(u64[options + 8 * index])):
+    for option in caller.array(ctypes.c_uint64, count, options):
+        if not _WITHOUT_EFFECT.fullmatch(caller.text(option)):
             raise _error("UNRECOGNIZED_OPTION")
     handle = next(_handles)
     _builders[handle] = []
@@ -65,7 +63,7 @@ def nvFatbinCreate(options: int, count: int) -> int:
 
 
 def nvFatbinDestroy(place: int) -> None:
-    _images(place and u64[place])
+    _images(caller.word(place, writes=True).value)
     del _builders[u64[place]]
     u64[place] = 0
 
@@ -95,7 +93,4 @@ def nvFatbinSize(handle: int) -> int:
 
 
 def nvFatbinGet(handle: int, start: int) -> None:
-    data = fatbin.write(_images(handle))
-    if not start:
-        raise _error("NULL_POINTER")
-    ctypes.memmove(start, data, len(data))
+    caller.write(start, fatbin.write(_images(handle)))
