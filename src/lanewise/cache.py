@@ -81,6 +81,10 @@ def remember(kind: str, name: str, make: Callable[[], bytes]) -> bytes:
     return data
 
 
+def holds(kind: str, name: str) -> bool:
+    return _load(kind, name) is not None
+
+
 def remember_file(
     kind: str, name: str, make: Callable[[str], bytes], is_current: Callable[[bytes], bool]
 ) -> tuple[str, bytes]:

@@ -29,7 +29,7 @@ def test_accesses_are_done_as_expected(isa, project):
             wanted = line.partition("// expect ")[2]
             assert found and all(item.startswith(wanted) for item in found), (line, report)
             checked += 1
-    assert checked == 17
+    assert checked == 20
 
 
 def test_a_shared_vector_is_never_seen_half_written(run_cuda, monkeypatch):

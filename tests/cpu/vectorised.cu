@@ -47,6 +47,22 @@ extern "C" __global__ void indirect(const int* index, const float* in, float* ou
   out[at] = value;       // expect scattered global store
 }
 
+extern "C" __global__ void fields(const float3* in, float* out) {  // 128: runs in step
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  float3 point = in[i];  // expect contiguous global load, unchecked
+  out[i] = point.x * point.y + point.z;
+}
+
+extern "C" __global__ void down_columns(int n, const float* in, float* out) {  // 16x16: runs in step
+  int row = blockIdx.x * 16 + threadIdx.x, column = blockIdx.y * 16 + threadIdx.y;
+  out[row * n + column] = row;  // expect contiguous global store, unchecked
+}
+
+extern "C" __global__ void odd_rows(int n, const float* in, float* out) {  // 15x15: runs in step
+  int column = blockIdx.x * 15 + threadIdx.x, row = blockIdx.y * 15 + threadIdx.y;
+  out[row * n + column] = row;  // expect contiguous global store, unchecked
+}
+
 extern "C" __global__ void own_array(int n, int* out) {  // 32: runs in step
   int table[100];
   for (int i = 0; i < n; i++) table[i] = i * threadIdx.x;  // expect contiguous private store

@@ -103,6 +103,7 @@ class Launch(Structure):
             "next_block",  # starts at 0
             "fault",  # starts at 0; whoever stores a Fault here stops the launch
             "fault_site",  # see `place_of`
+            "spent",  # 0, or the address of a count to which workers add their nanoseconds
         ),
         ("claimed", c_uint64 * MOST_SHARES),  # blocks of each share; they start at 0
     )
@@ -133,15 +134,17 @@ class Variant(NamedTuple):
 
     block: tuple[int, int, int]
     cluster: tuple[int, int, int] | None = None  # None for a launch without explicit clusters
-    scale: int = 2  # how many of SCALE_THREADS the launch reaches; code serves smaller ones too
+    scale: int = 2  # how much effort the code deserves, up to TOP_SCALE
     probes: tuple[str, ...] = ()  # what a tool wants to see: ("profile",), or some of CHECKS
 
 
 CHECKS = ("memory", "uninitialised", "races", "sync")
 
 
-# A small launch is over sooner than its code could be tuned.
-SCALE_THREADS = (1 << 10, 1 << 15)
+# A small launch is over sooner than its code could be tuned. Its scale is how many of these it
+# reaches, and rises when the kernel is used enough.
+SCALE_THREADS = (1 << 10, 1 << 15, 1 << 20)
+TOP_SCALE = len(SCALE_THREADS)
 
 
 class Kernel(NamedTuple):
@@ -151,4 +154,6 @@ class Kernel(NamedTuple):
     symbols: tuple[str, ...]  # the `.global` variables that it uses, and CONSTANT_BANK
     sites: tuple[str, ...]  # descriptions of the places where it can fault
     cost: int  # a rough count of vector instructions a block; 0 if loops leave it unknown
+    scale: int  # the highest that would give no better code
+    patience: int  # the nanoseconds of use that would repay compiling it at the top scale
     spots: tuple[tuple[Any, ...], ...] = ()  # `probes.records.Spot`s, which `Probe.spot` counts

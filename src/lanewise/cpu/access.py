@@ -47,6 +47,10 @@ def _tiles(use: Use, offsets: tuple[int, ...]) -> bool:
     return sorted(offsets) == list(range(low, low + use.size * len(offsets), use.size))
 
 
+def _is_dense(use: Use, offsets: tuple[int, ...]) -> bool:
+    return max(offsets) - min(offsets) + use.size <= _MOST_WASTE * len(offsets) * use.size
+
+
 class Accesses:
     def __init__(self, values: Values, bounds: Bounds) -> None:
         self._values, self._bounds = values, bounds
@@ -76,9 +80,12 @@ class Accesses:
             return self._as_given(use, [self._writer.let(f"load {type_}, {at}") for at in operands])
 
         by_rows = partial(self._load_rows, use)
-        if offsets := _regular_offsets(use, shape):
+        offsets = _regular_offsets(use, shape)
+        # Lanes that are off read too, and if they lie far apart they may well be out of bounds.
+        reads_all = mask == self._masks.full or self._bounds.is_proven(use)
+        if offsets and (reads_all or _is_dense(use, offsets)):
             self.kinds.append((value, "contiguous" if _tiles(use, offsets) else "strided"))
-            emit = partial(self._regular, use, by_rows, slowly)
+            emit = partial(self._regular, use, mask, by_rows, slowly)
             vectors = self._compactly(use, emit, _tiles(use, offsets))
         else:
             self.kinds.append((value, "gathered"))
@@ -105,11 +112,11 @@ class Accesses:
         has_all_rows = self._values.base_count(shape) == self._values.geometry.rows
         if offsets and has_all_rows and _tiles(use, offsets):
             self.kinds.append((value, "contiguous"))
-            self._compactly(use, partial(self._regular, use, by_rows, slowly), is_short=True)
+            self._compactly(use, partial(self._regular, use, mask, by_rows, slowly), is_short=True)
         elif offsets and has_all_rows and mask == self._masks.full:
             self.kinds.append((value, "strided"))
             singly = partial(self._store_records, use, vectors)
-            self._compactly(use, partial(self._regular, use, singly, slowly))
+            self._compactly(use, partial(self._regular, use, mask, singly, slowly))
         else:
             self.kinds.append((value, "scattered"))
             self._irregular(use, mask, by_rows, partial(self._scatter, use, vectors, mask), slowly)
@@ -125,7 +132,11 @@ class Accesses:
         return [writer.let(f"phi {type_} {a}, {b}") for a, b in zip(*arms, strict=True)]
 
     def _regular(
-        self, use: Use, fast: Callable[[Rows], list[str]], slowly: Callable[[None], list[str]]
+        self,
+        use: Use,
+        mask: str,
+        fast: Callable[[Rows], list[str]],
+        slowly: Callable[[None], list[str]],
     ) -> list[str]:
         bounds, shape = self._bounds, self._values.shapes[use.address]
         low, high = min(shape.offsets), max(shape.offsets)
@@ -139,6 +150,8 @@ class Accesses:
         aligned = 1 << shape.align >= use.unit and low % use.unit == 0
         outside = [bounds.is_outside(use, at, high - low + use.size, aligned) for at in starts]
         failed = bounds.any_of([*bounds.may_wrap(shape), *outside])
+        if use.space == "shared" and mask != self._masks.full and self._values.is_hot:
+            failed = bounds.forgiving_idle_lanes(use, failed, starts, high - low + use.size, mask)
         return self._choose(use, failed, partial(slowly, None), partial(fast, rows), rare=True)
 
     def _irregular(
@@ -158,7 +171,8 @@ class Accesses:
             return self._choose(use, failed, partial(slowly, place), partial(by_lanes, place), True)
 
         run = min(self._values.geometry.row, self._values.isa.vector_bits // 32)
-        may_be_adjacent = self._values.is_hot and self._values.shapes.may_be_adjacent(use.address)
+        is_hot = self._values.is_hot and use.space in runtime.SPACES
+        may_be_adjacent = is_hot and self._values.shapes.may_be_adjacent(use.address)
         if not (may_be_adjacent and place.index_bits == 32 and use.size % place.scale == 0):
             return self._compactly(use, checked)
         # Index arithmetic that the shapes cannot follow often leaves neighbours adjacent after all.
@@ -232,7 +246,7 @@ class Accesses:
         writer, element = self._writer, f"i{use.bits}"
         places = [(offset - min(rows.offsets)) * 8 // use.bits for offset in rows.offsets]
         span, row = max(places) + use.length, len(places)
-        if span > _MOST_WASTE * row * use.length or self._is_worth_transposing(use):
+        if not _is_dense(use, rows.offsets) or self._is_worth_transposing(use):
             return self._records(use).load(rows.lanes(writer))
         if use.bits < use.given_bits and not any(place * use.bits % 32 for place in places):
             return self._records(use).unpack(self._load_rows(use.as_words(), rows))
@@ -362,7 +376,7 @@ class Accesses:
         start = self._bounds.host(use.space, place.base)
         index_of = values.spill(place.indexes, place.index_bits)
         readers = [values.spill(vector, use.bits) for vector in vectors]
-        with self._masks.each_lane(mask) as lane:
+        for lane in self._masks.each_lane(mask):
             index = f"i{place.index_bits} {index_of(lane)}"
             pointer = writer.let(f"getelementptr [{place.scale} x i8], ptr {start}, {index}")
             for position, read in enumerate(readers):

@@ -11,11 +11,9 @@ from lanewise.cpu.tallies import DEFERRED
 from lanewise.cpu.values import Values
 from lanewise.ssa.ir import Value
 
-# LLVM's names for those that the host can do in one instruction or loop.
-_NATIVE = {
-    "add": "add", "and": "and", "or": "or", "xor": "xor", "exch": "xchg",
-    "umin": "umin", "umax": "umax", "smin": "min", "smax": "max",
-}  # fmt: skip
+# LLVM's names for those that the host does in one instruction, and that seldom change nothing.
+_NATIVE = {"add": "add", "xor": "xor", "exch": "xchg"}
+_UNROLLED = 8
 _IDENTITIES = {"add": 0, DEFERRED: 0, "or": 0, "xor": 0, "umax": 0, "and": -1, "umin": -1}
 
 
@@ -42,7 +40,7 @@ class Atomics:
 
         def all_lanes(old: str) -> str:
             contents = writer.variable(type_, old)
-            with self._masks.each_lane(mask) as lane:
+            for lane in self._masks.each_lane(mask):
                 keep(lane, before := writer.read(contents))
                 writer.write(contents, self._evaluate(value, before, [r(lane) for r in readers]))
             return writer.read(contents)
@@ -51,7 +49,8 @@ class Atomics:
             self._replace(value, self._bounds.pointer(use, values.scalar(use.address)), all_lanes)
         else:
             address_of = values.by_lane(use.address)
-            with self._masks.each_lane(mask) as lane:
+            is_short = values.is_hot and use.space != "global" and self._bounds.is_proven(use)
+            for lane in self._masks.each_lane(mask, _UNROLLED if is_short else 1):
                 pointer = self._bounds.pointer(use, address_of(lane))
                 keep(lane, self._apply(value, pointer, [read(lane) for read in readers]))
         if is_used:
@@ -100,18 +99,21 @@ class Atomics:
             old = writer.let(f"load {type_}, ptr {pointer}")
             writer.do(f"store {type_} {change(old)}, ptr {pointer}")
             return old
-        expected = writer.variable(type_, writer.let(f"load volatile {type_}, ptr {pointer}"))
+        read = f"load atomic {type_}, ptr {pointer} acquire, align {value.bits // 8}"
+        first = writer.let(read if value.bits <= 64 else f"load volatile {type_}, ptr {pointer}")
+        expected = writer.variable(type_, first)
         with writer.loop() as again:
-            old = writer.read(expected)
+            old, lost = writer.read(expected), writer.variable("i1", "false")
             new = change(old)
-            # What changes nothing is a load, and leaves the line to the core that holds a lock.
-            writes = writer.let(f"icmp ne {type_} {new}, {old}") if value.bits <= 64 else "true"
-            with writer.when(writes) as origin:
+            # A minimum or a swap often changes nothing, and then the read is all that it takes.
+            changes = writer.let(f"icmp ne {type_} {old}, {new}") if value.bits <= 64 else "true"
+            with writer.when(changes):
                 swap = f"cmpxchg ptr {pointer}, {type_} {old}, {type_} {new} seq_cst seq_cst"
                 outcome = f"{{{type_}, i1}} {writer.let(swap)}"
                 writer.write(expected, writer.let(f"extractvalue {outcome}, 0"))
-                swapped = writer.let(f"extractvalue {outcome}, 1")
-            again.append(writer.let(f"xor i1 {writer.merge('i1', origin, 'true', swapped)}, true"))
+                won = writer.let(f"extractvalue {outcome}, 1")
+                writer.write(lost, writer.let(f"xor i1 {won}, true"))
+            again.append(writer.read(lost))
         return writer.read(expected)
 
     def _evaluate(self, value: Value, old: str, operands: list[str]) -> str:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from lanewise.cpu import abi
-from lanewise.cpu.geometry import WARP, Geometry
+from lanewise.cpu.geometry import AS_ON_THE_CARD, WARP, Geometry
 from lanewise.cpu.probes.records import Spot
 from lanewise.errors import UnsupportedError
 from lanewise.ptx import layout, syntax
-from lanewise.ssa.build import emit, eq, fit_words, pack, resize, udiv, urem
-from lanewise.ssa.builder import expand
+from lanewise.ssa.build import emit, eq, fit_words, pack, resize, special, udiv, ult, urem
+from lanewise.ssa.builder import Builder, expand
 from lanewise.ssa.inputs import local_frame, supply_inputs
-from lanewise.ssa.ir import Function, Value, constant, given
+from lanewise.ssa.ir import Block, Function, Value, constant, given
 from lanewise.ssa.operations import CLUSTER_STRIDE
 
 _AXES = "xyz"
@@ -82,7 +82,16 @@ class Binding:
                 f"{self.module.path}: a thread of `{function.name}` needs {self.local_bytes} bytes "
                 f"of local memory, and the limit is {most} for this block"
             )
+        if self.geometry.order.padding:
+            self._idle_padding(function)
         supply_inputs(function, self._special, self._symbol)
+
+    def _idle_padding(self, function: Function) -> None:
+        entry, axis = function.blocks[0], self.geometry.order.axes[0]
+        function.blocks.insert(0, start := Block())
+        with Builder(function, start):
+            is_thread = ult(special(f"tid.{_AXES[axis]}"), self.geometry.block[axis])
+        start.branch(is_thread, entry, function.new_block())
 
     def _special(self, name: str) -> Value:
         base, _, axis = name.partition(".")
@@ -114,7 +123,8 @@ class Binding:
     def _vector(self, name: str, axis: int) -> Value:
         block, cluster = self.geometry.block, self.geometry.cluster
         if name == "tid":
-            return _coordinate(self._thread(), block, axis)
+            extents, order = self.geometry.extents, self.geometry.order
+            return _coordinate(self._place(), extents, order.axes.index(axis))
         if name == "cluster_ctaid":
             return _coordinate(self._rank(), cluster, axis)
         if name in ("ntid", "cluster_nctaid"):
@@ -126,6 +136,15 @@ class Binding:
         return udiv(value, cluster[axis]) if "cluster" in name else value
 
     def _thread(self) -> Value:
+        if self.geometry.order == AS_ON_THE_CARD:
+            return self._place()
+        (across, down, _), (x, y, z) = (
+            self.geometry.block,
+            (self._vector("tid", n) for n in range(3)),
+        )
+        return (z * down + y) * across + x
+
+    def _place(self) -> Value:
         return gang(self.geometry) * self.geometry.width + lane(self.geometry)
 
     def _rank(self) -> Value:
@@ -203,7 +222,7 @@ class Binding:
         return address + _WINDOWS[space] if op == "to_generic" else address - _WINDOWS[space]
 
 
-def _coordinate(number: Value, shape: tuple[int, int, int], axis: int) -> Value:
+def _coordinate(number: Value, shape: Sequence[int], axis: int) -> Value:
     if shape[axis] == 1:
         return constant(0, 32)
     quotient = udiv(number, (1, shape[0], shape[0] * shape[1])[axis])

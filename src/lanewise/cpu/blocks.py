@@ -239,6 +239,8 @@ def work(worker: Worker, shape: Description, contest: Contest) -> None:
     """A kernel's entry comes here with its own constants."""
     if int32(libc._setjmp(worker.arena)):
         return
+    spent = Launch.from_address(worker.launch).spent
+    start = now() if spent else 0
     rival, tallies = shape.rival, place_address(Crew.from_address(worker.arena).tallies)
     tally_bytes = shape.tally_bytes or (0 if rival is None else rival.tally_bytes)
     if tally_bytes:
@@ -250,3 +252,5 @@ def work(worker: Worker, shape: Description, contest: Contest) -> None:
             pass
     if tally_bytes:
         _pay_tallies(tallies, tally_bytes)
+    if spent:
+        atomic_add(i64[spent], now() - start)

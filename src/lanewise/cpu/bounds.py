@@ -168,6 +168,22 @@ class Bounds:
             address = writer.pure(writer.intrinsic("fshr", "i64", *rotated))
         return writer.pure(f"icmp uge i64 {address}, {self._starts(use.space, span, shift)}")
 
+    def forgiving_idle_lanes(
+        self, use: Use, failed: str, starts: list[str], span: int, mask: str
+    ) -> str:
+        """A second test for rows of shared memory: lanes that are off may use its slack."""
+        writer = self._writer
+        with writer.when(failed, rare=True) as origin:
+            reach = writer.let(
+                f"add i64 {self._values.field('shared_limit')}, {runtime.WINDOW_SLACK}"
+            )
+            last = writer.let(f"sub i64 {reach}, {min(span, runtime.WINDOW_SLACK)}")
+            beyond = [writer.let(f"icmp ugt i64 {start}, {last}") for start in starts]
+            is_long = "true" if span > runtime.WINDOW_SLACK else "false"
+            outside = self.any_lane_outside(use, self.index(use), mask)
+            still = self.any_of([is_long, outside, *beyond])
+        return writer.merge("i1", origin, "false", still)
+
     def any_of(self, flags: list[str]) -> str:
         result, *rest = dict.fromkeys(flags)
         for flag in rest:
@@ -394,8 +410,8 @@ class Bounds:
             "count": use.length,
             "unit": use.unit,
             "row": len(offsets),
-            "lanes_per_base": lanes_per_base,
-            "lanes_per_index": lanes_per_index,
+            "base_shift": lanes_per_base.bit_length() - 1,
+            "index_shift": lanes_per_index.bit_length() - 1,
             "index_kind": kind if index else runtime.NO_INDEX,
             "scale": scale,
         }

@@ -26,19 +26,17 @@ from lanewise.ssa.routines import Routine
 # The emitter recurses once for each level of the dominator tree.
 _RECURSION_LIMIT = 100_000
 # Lines of IR. Optimising more would take longer than a small launch could win back.
-_LONGEST_OPTIMISED = 3000
+_LONGEST_OPTIMISED, _OPTIMISED_FROM = 3000, 2
+_PATIENCE, _LEAST_PATIENCE = 40_000, 25_000_000  # nanoseconds: for each line, and in all
 
 
 class Lowered(NamedTuple):
     """A kernel as LLVM IR, and what the device must know of it."""
 
     ir: str
-    symbols: tuple[str, ...]
-    sites: tuple[str, ...]
-    cost: int
+    facts: abi.Kernel  # all but its entry
     report: str  # how it was vectorised
     effort: int  # the level of LLVM's code generator
-    spots: tuple[tuple[Any, ...], ...]
     routines: tuple[Routine, ...]  # that it calls
 
 
@@ -61,13 +59,16 @@ define void @entry(ptr %worker) nounwind {{
   ret void
 }}""")
     text, report = _text_of(unit, isa), "\n".join(reversed(reports))
-    is_brief = variant.scale < len(abi.SCALE_THREADS) and not planned.is_tuned
-    effort = 0 if is_brief and text.count("\n") > _LONGEST_OPTIMISED else 2
+    lines, better_from = text.count("\n"), planned.tuned_from or abi.TOP_SCALE + 1
+    effort = 2
+    if planned.tuned_from and variant.scale < _OPTIMISED_FROM and lines > _LONGEST_OPTIMISED:
+        effort, better_from = 0, min(better_from, _OPTIMISED_FROM)
     dump("widen", lambda: text)
     dump("accesses", lambda: report)
     symbols, spots = tuple(planned.binding.symbols), tuple(map(tuple, planned.binding.spots))
-    sites, routines = tuple(unit.sites), tuple(unit.routines.values())
-    return Lowered(text, symbols, sites, _cost(schedule), report, effort, spots, routines)
+    limits = better_from - 1, max(lines * _PATIENCE, _LEAST_PATIENCE)
+    facts = abi.Kernel(0, symbols, tuple(unit.sites), _cost(schedule), *limits, spots)
+    return Lowered(text, facts, report, effort, tuple(unit.routines.values()))
 
 
 def _text_of(unit: Unit, isa: target.InstructionSet) -> str:
@@ -85,7 +86,7 @@ def _widen(
     for role in ("general", "interior", "guard"):
         if not (version := getattr(planned, role)):
             continue
-        values = Values(unit, version.shapes, geometry, isa, planned.is_tuned)
+        values = Values(unit, version.shapes, geometry, isa, not planned.tuned_from)
         name = f"@{role}.{geometry.width}"
         code[role] = f"ptrtoint (ptr {name} to i64)"
         if role == "guard":
@@ -98,7 +99,7 @@ def _widen(
     symbols = binding.symbols
     fields = {
         **code,
-        **{f"block_{axis}": extent for axis, extent in zip("xyz", geometry.block, strict=True)},
+        **{f"block_{axis}": extent for axis, extent in zip("xyz", geometry.extents, strict=True)},
         **{f"cluster_{axis}": extent for axis, extent in zip("xyz", geometry.cluster, strict=True)},
         "width": geometry.width,
         "static_shared_bytes": binding.shared.size,

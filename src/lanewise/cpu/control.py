@@ -12,18 +12,14 @@ from typing import NamedTuple
 
 from lanewise.cpu.divergence import Flow, always_traps
 from lanewise.cpu.regions import pause_of
-from lanewise.cpu.shapes import Level
 from lanewise.cpu.statements import Statements
 from lanewise.cpu.text import Hole, Variable
 from lanewise.cpu.values import Values
-from lanewise.ssa.build import real
 from lanewise.ssa.ir import Block, Value
 from lanewise.ssa.loops import Loop
 from lanewise.ssa.operations import OPERATIONS
-from lanewise.ssa.rewrite import negated
 
 _LONGEST_COPIED = 200  # operations
-_HUGE = 2.0**16
 # A scalar that float arithmetic carries round a loop must stay in a float register.
 _FLOATS = {"i32": "float", "i64": "double"}
 _INTEGERS = {real: integer for integer, real in _FLOATS.items()}
@@ -31,31 +27,6 @@ _INTEGERS = {real: integer for integer, real in _FLOATS.items()}
 
 def _is_float(value: Value) -> bool:
     return OPERATIONS[value.op].reads_floats and not value.op.startswith("float_to")
-
-
-def _is_rare(source: Block, target: Block) -> bool:
-    """A guess, so that what is spilled for the sake of this side is spilled there."""
-    return source.condition is not None and _seldom(
-        source.condition, target is source.successors[0]
-    )
-
-
-def _seldom(test: Value, outcome: bool) -> bool:
-    """Floats are seldom huge."""
-    if (opposite := negated(test)) is not None:
-        return _seldom(opposite, not outcome)
-    if test.op == ("and" if outcome else "or"):
-        return any(_seldom(arg, outcome) for arg in test.args)
-    if test.op != "fcmp":
-        return False
-    is_less = test.attr[1:] in ("lt", "le")
-    if not is_less and test.attr[1:] not in ("gt", "ge"):
-        return False
-    size, limit = test.args if is_less != outcome else test.args[::-1]
-    return (
-        size.op != "const"
-        and real(_HUGE, limit.bits).attr <= (limit.known or 0) < 1 << limit.bits - 1
-    )
 
 
 class Edge(NamedTuple):
@@ -112,7 +83,7 @@ class Control:
             )
             if lanes != mask:
                 condition = self._masks.any(lanes)
-            with self._writer.when(condition, rare=is_direct and _is_rare(block, child)):
+            with self._writer.when(condition, rare=child in self._flow.rare):
                 self._subtree(child, lanes)
 
     def _collect(self, edges: list[Edge], mask: str, start: Hole) -> tuple[str, str]:
@@ -180,13 +151,9 @@ class Control:
             again.append(masks.any(lanes))
 
     def _starts_whole(self, loop: Loop) -> bool:
-        """Lanes that count in step leave only in the last trip, so the others need no mask."""
-        shapes, latch = self._values.shapes, loop.latches[0]
-        if not self._values.is_hot or [source for source, _ in loop.exits] != [latch]:
-            return False
-        assert latch.condition is not None
-        counts = all(shapes[arg].level is not Level.LANE for arg in latch.condition.args)
-        return counts and sum(len(block.body) for block in loop.blocks) <= _LONGEST_COPIED
+        """Whether to copy the loop for the trips that need no mask."""
+        is_short = sum(len(block.body) for block in loop.blocks) <= _LONGEST_COPIED
+        return self._values.is_hot and is_short and self._values.shapes.counts_in_step(loop)
 
     def _trip(self, loop: Loop, mask: str, whole: str = "") -> tuple[str, str]:
         """Emits the body. Gives whether lanes go round again, or which."""

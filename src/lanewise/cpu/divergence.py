@@ -10,12 +10,14 @@ from operator import or_
 from lanewise.cpu.geometry import Geometry
 from lanewise.cpu.regions import Region, Slot, pause_of
 from lanewise.cpu.shapes import VARYING, Level, Shape, merge, transfer
-from lanewise.ssa.build import TRUE
+from lanewise.ssa.build import TRUE, real
 from lanewise.ssa.graph import Dominators, immediate_dominators, reverse_postorder, spread_to_users
 from lanewise.ssa.ir import Block, Function, Site, Value
 from lanewise.ssa.loops import Forest, Loop
 from lanewise.ssa.operations import OPERATIONS
+from lanewise.ssa.rewrite import negated
 
+_HUGE = 2.0**16
 _WITH_PARTS = ("load", "routine")
 _GANG_QUERIES = ("ballot", "every_lane", "live_lanes", "live_threads", "clock", "scratch")
 
@@ -24,6 +26,24 @@ def always_traps(block: Block) -> bool:
     """Whether threads that come here end with the launch, and so need meet nobody again."""
     traps = (value.op == "trap" and value.args[0] is TRUE for value in block.body)
     return not block.successors and any(traps)
+
+
+def _seldom(test: Value, outcome: bool) -> bool:
+    """Floats are seldom huge."""
+    if (opposite := negated(test)) is not None:
+        return _seldom(opposite, not outcome)
+    if test.op == ("and" if outcome else "or"):
+        return any(_seldom(arg, outcome) for arg in test.args)
+    if test.op != "fcmp":
+        return False
+    is_less = test.attr[1:] in ("lt", "le")
+    if not is_less and test.attr[1:] not in ("gt", "ge"):
+        return False
+    size, limit = test.args if is_less != outcome else test.args[::-1]
+    return (
+        size.op != "const"
+        and real(_HUGE, limit.bits).attr <= (limit.known or 0) < 1 << limit.bits - 1
+    )
 
 
 class Flow:
@@ -38,6 +58,19 @@ class Flow:
         self.branches: dict[Block, Level] = {}
         self.joins: dict[Block, Level] = {}  # threads may arrive by different edges, or trips
         self.loops: dict[Loop, Level] = {}  # threads may leave at different trips
+
+    @cached_property
+    def rare(self) -> set[Block]:
+        """A guess at the blocks that hardly ever run, which should not shape the rest."""
+        rare: set[Block] = set()
+        for block in self.order[1:]:
+            source = self.dominators.parent[block]
+            test = source.condition if block.predecessors == [source] else None
+            if source in rare or (
+                test is not None and _seldom(test, block is source.successors[0])
+            ):
+                rare.add(block)
+        return rare
 
     def part_at(self, branch: Block, level: Level) -> None:
         """Follows each side under its own label. Where two labels meet, threads may too."""
@@ -125,7 +158,9 @@ class Divergence:
         return self._downstream(stretches)
 
     def may_be_adjacent(self, address: Value) -> bool:
-        is_unknown = self[address].level is Level.LANE
+        across = self.geometry.extents[0]
+        has_runs = across % self.geometry.row == 0 or across > 2 * self.geometry.width
+        is_unknown = has_runs and self[address].level is Level.LANE
         return is_unknown and address not in self.from_data and address not in self._stretched
 
     def _downstream(self, is_source: Callable[[Value], bool]) -> set[Value]:
@@ -133,6 +168,13 @@ class Divergence:
             v for f in self.flows for v in f.function.values() if self[v].level is Level.LANE
         ]
         return spread_to_users(varying, filter(is_source, varying))
+
+    def counts_in_step(self, loop: Loop) -> bool:
+        """Whether lanes leave only by a count that they share, and so only in the last trip."""
+        latch = loop.latches[0]
+        if latch.condition is None or [source for source, _ in loop.exits] != [latch]:
+            return False
+        return all(self[arg].level is not Level.LANE for arg in latch.condition.args)
 
     def is_uniform(self, value: Value) -> bool:
         return self[value].spread <= Level.GANG

@@ -10,21 +10,40 @@ from lanewise.cpu.abi import Variant
 WARP = 32
 _NARROWEST_GANG, _SHORTEST_ROW = 8, 4
 
+Triple = tuple[int, int, int]
+
+
+class Order(NamedTuple):
+    """How threads are numbered. Only a kernel that cannot tell gets any but the card's order."""
+
+    axes: Triple = (0, 1, 2)  # the one that changes fastest comes first
+    padding: int = 0  # idle places after each run along that axis, so that rows are whole
+
+
+AS_ON_THE_CARD = Order()
+
 
 class Geometry(NamedTuple):
-    """A gang is `width` consecutive threads run as one vector. It consists of rows of `row` lanes.
+    """A gang is `width` consecutive places run as one vector. It consists of rows of `row` lanes.
 
-    Within a row only `threadIdx.x` changes, where the block's shape allows that.
+    Within a row only one coordinate changes, where the block's shape allows that.
     """
 
-    block: tuple[int, int, int]
-    cluster: tuple[int, int, int]
+    block: Triple
+    cluster: Triple
     width: int
     row: int
+    order: Order = AS_ON_THE_CARD
+
+    @property
+    def extents(self) -> Triple:
+        """Of the block's places, in their order."""
+        first, second, third = (self.block[axis] for axis in self.order.axes)
+        return first + self.order.padding, second, third
 
     @property
     def threads(self) -> int:
-        return prod(self.block)
+        return prod(self.extents)
 
     @property
     def ranks(self) -> int:
@@ -39,10 +58,20 @@ class Geometry(NamedTuple):
         return self.width // self.row
 
 
-def lay_out(variant: Variant, widest: int) -> Geometry:
-    threads, across = prod(variant.block), variant.block[0]
+def lay_out(variant: Variant, widest: int, order: Order = AS_ON_THE_CARD) -> Geometry:
+    draft = Geometry(variant.block, variant.cluster or (1, 1, 1), widest, widest, order)
+    threads, across = draft.threads, draft.extents[0]
     width = min(widest, max(_NARROWEST_GANG, 1 << (threads - 1).bit_length()))
     row = min(across & -across, width)
     if across == threads or row < _SHORTEST_ROW:
         row = width
-    return Geometry(variant.block, variant.cluster or (1, 1, 1), width, row)
+    return draft._replace(width=width, row=row)
+
+
+def other_orders(block: Triple) -> list[Order]:
+    """Those that give rows of a useful length, but for the card's own."""
+    axes = [
+        axes for axes in ((0, 1, 2), (1, 0, 2)) if _SHORTEST_ROW <= block[axes[0]] < prod(block)
+    ]
+    orders = (Order(item, -block[item[0]] % _NARROWEST_GANG) for item in axes)
+    return [order for order in orders if order != AS_ON_THE_CARD]

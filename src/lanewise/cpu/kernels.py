@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from lanewise import cache
 from lanewise.cpu import blocks, runtime, target
-from lanewise.cpu.abi import Kernel, Variant
+from lanewise.cpu.abi import TOP_SCALE, Kernel, Variant
 from lanewise.native import host, loader, modules
 from lanewise.ssa.settings import is_exact
 
@@ -39,21 +39,20 @@ def load(
             module = parse()
             lowered = compiler.lower(module, module.functions[name], variant, isa)
             images = compiler.assemble(lowered, isa)
-        return marshal.dumps((images, lowered.symbols, lowered.sites, lowered.cost, lowered.spots))
+        return marshal.dumps((images, *lowered.facts[1:]))
 
     tools = cache.fingerprint("ptx", "ssa", "cpu", "native")
-    key = cache.key(
-        ptx_text,
-        name,
-        repr((variant, is_exact())),
-        isa.name,
-        os.environ.get("LANEWISE_WIDTH", ""),
-        host.identity(),
-        tools,
-    )
+    settings = repr((variant._replace(scale=0), is_exact())), os.environ.get("LANEWISE_WIDTH", "")
+    stem = cache.key(ptx_text, name, *settings, isa.name, host.identity(), tools)
+    is_fresh = bool(os.environ.get("LANEWISE_DUMP"))
+    # Code that an earlier run has earned serves this one from its start.
+    higher = () if is_fresh else range(TOP_SCALE, variant.scale, -1)
+    earned = (scale for scale in higher if cache.holds("kernels", f"{stem}{scale}"))
+    variant = variant._replace(scale=next(earned, variant.scale))
+    key = f"{stem}{variant.scale}"
     if key in _loaded:
         return _loaded[key]
-    stored = build() if os.environ.get("LANEWISE_DUMP") else cache.remember("kernels", key, build)
+    stored = build() if is_fresh else cache.remember("kernels", key, build)
     images, *facts = marshal.loads(stored)
     outside = modules.addresses(runtime.__name__) | modules.addresses(blocks.__name__)
     outside |= routines or {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from lanewise.cpu.target import InstructionSet
 from lanewise.cpu.text import Writer, literal, vector_type
@@ -147,18 +146,18 @@ class Masks:
             return mask
         return self._writer.let(f"sext {self.flags} {mask} to {vector_type(self._width, 'i32')}")
 
-    @contextmanager
-    def each_lane(self, mask: str) -> Iterator[str]:
-        """A loop over the lanes of a mask that is not empty, lowest first. Gives an `i64`."""
-        writer = self._writer
-        left = writer.variable("i64", "0" if mask == self.full else self.to_bits(mask))
+    def each_lane(self, mask: str, at_a_time: int = 1) -> Iterator[str]:
+        """Writes a loop over the lanes of a mask that is not empty, lowest first. Gives `i64`s."""
+        writer, is_full = self._writer, mask == self.full
+        left = writer.variable("i64", "0" if is_full else self.to_bits(mask))
         with writer.loop() as again:
             state = writer.read(left)
-            if mask == self.full:
-                yield state
-                after = writer.let(f"add i64 {state}, 1")
+            if is_full:
+                step = min(at_a_time, self._width)
+                yield from (writer.let(f"add i64 {state}, {lane}") for lane in range(step))
+                after = writer.let(f"add i64 {state}, {step}")
             else:
                 yield self.lowest_bit(state)
                 after = writer.let(f"and i64 {state}, {writer.let(f'add i64 {state}, -1')}")
             writer.write(left, after)
-            again.append(writer.let(f"icmp ne i64 {after}, {self._width * (mask == self.full)}"))
+            again.append(writer.let(f"icmp ne i64 {after}, {self._width * is_full}"))

@@ -17,7 +17,7 @@ from lanewise.cpu.addresses import (
 from lanewise.cpu.bind import Binding
 from lanewise.cpu.cheapen import cheapen
 from lanewise.cpu.divergence import Divergence, crossing_syncs, parts_for_good
-from lanewise.cpu.geometry import WARP, Geometry, lay_out
+from lanewise.cpu.geometry import WARP, Geometry, lay_out, other_orders
 from lanewise.cpu.guards import select_for_guards
 from lanewise.cpu.interior import prove_static_bounds, specialise
 from lanewise.cpu.local_memory import interleave_local_memory
@@ -30,7 +30,13 @@ from lanewise.cpu.regions import Region, cut_regions
 from lanewise.cpu.spins import suspend_spin_loops
 from lanewise.cpu.tallies import defer_additions
 from lanewise.cpu.waits import count_between_barriers, is_plain, lower_waits
-from lanewise.cpu.width import WIDTHS, choose_widths, needs_warps
+from lanewise.cpu.width import (
+    WIDTHS,
+    choose_widths,
+    is_clearly_better,
+    may_be_reordered,
+    needs_warps,
+)
 from lanewise.errors import LanewiseError
 from lanewise.ptx import syntax
 from lanewise.ssa.inline import Program
@@ -44,8 +50,8 @@ from lanewise.ssa.simplify import remove_dead_values, simplify
 from lanewise.ssa.spaces import resolve_spaces
 from lanewise.ssa.translate import VIRTUAL_DEVICE
 
-# Past this many operations, a second width or version costs more time than it is likely to save.
-_LARGEST_TUNED = 2500
+# The scale from which a kernel of up to so many operations is tuned. Loops lower it by one.
+_TUNED_FROM = ((2500, 2), (6000, 3), (20_000, 4))
 
 
 class Version(NamedTuple):
@@ -58,7 +64,7 @@ class Plan(NamedTuple):
 
     binding: Binding
     general: Version
-    is_tuned: bool = False
+    tuned_from: int = 0  # the scale; 0 if it is tuned
     interior: Version | None = None
     guard: Version | None = None
 
@@ -128,25 +134,36 @@ def plan(
     if prober:
         binding.spots = list(prober.spots)
         prober.allow_for(function, crossing, in_step)
+    forced, tuned_from = _forced_width(), _scale_to_tune(function, general)
     was_cut = any(region.takes_turns for region in general.regions)
     if suspend_spin_loops(function) or was_cut or not in_step:
         with stage("lower_waits", lambda: [function]):
             lower_waits(function, geometry, crossing, keeps_barriers=in_step)
             simplify(function)
-        return [Plan(binding, _analyse(function, geometry))]
-
-    forced = _forced_width()
-    is_long = variant.scale + any(flow.forest.loops for flow in general.shapes.flows) >= 2
-    if sum(len(block.body) for block in function.blocks) > _LARGEST_TUNED or not (
-        is_long or forced
-    ):
-        return [Plan(binding, general)]
+        general, tuned_from = _analyse(function, geometry), max(tuned_from, abi.TOP_SCALE)
+        if forced or variant.scale >= tuned_from:
+            return [Plan(binding, _lower(general, _LOWERING[1:]))]
+    if variant.scale < tuned_from and not (forced and tuned_from <= abi.TOP_SCALE):
+        return [Plan(binding, general, tuned_from)]
     widths = [WARP]
     if geometry.threads > WARP and not (prober or needs_warps(function)):  # tools see whole warps
+        for order in other_orders(variant.block) if may_be_reordered(general.shapes) else ():
+            other = bind(lay_out(variant, WARP, order))
+            if _keeps_step(other[0], other[2]) and is_clearly_better(
+                other[2].shapes, general.shapes, isa
+            ):
+                first, general, geometry = other, other[2], other[1].geometry
         widths = [forced] if forced else choose_widths(general.shapes, geometry, isa)
-    layouts = (lay_out(variant, width) for width in widths)
+    layouts = (lay_out(variant, width, geometry.order) for width in widths)
     bound = [first if other == geometry else bind(other) for other in layouts]
     return [_tune(*item) for item in bound if _keeps_step(item[0], item[2])] or [_tune(*first)]
+
+
+def _scale_to_tune(function: Function, general: Version) -> int:
+    size = sum(len(block.body) for block in function.blocks)
+    has_loops = any(flow.forest.loops for flow in general.shapes.flows)
+    scales = (min(scale - has_loops, abi.TOP_SCALE) for most, scale in _TUNED_FROM if size <= most)
+    return next(scales, abi.TOP_SCALE + 1)
 
 
 def _prober(module: syntax.Module, variant: abi.Variant) -> Prober | None:
@@ -166,8 +183,8 @@ def _tune(function: Function, binding: Binding, general: Version) -> Plan:
     geometry = binding.geometry
     if special and _keeps_step(special.function, interior := _analyse(special.function, geometry)):
         guard = _analyse(special.guard, geometry)
-        return Plan(binding, _lower(general, _LOWERING[1:]), True, _lower(interior), guard)
-    return Plan(binding, _lower(general), is_tuned=True)
+        return Plan(binding, _lower(general, _LOWERING[1:]), 0, _lower(interior), guard)
+    return Plan(binding, _lower(general))
 
 
 def _lower(version: Version, steps: Sequence[Lowering] = _LOWERING) -> Version:

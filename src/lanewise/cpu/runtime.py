@@ -138,8 +138,8 @@ class Crew(Structure):
 class Pattern(Structure):
     """An access whose fast check failed. Two tables of `row` offsets follow it, for lane l:
 
-    address = bases[l / lanes_per_base] + offsets[l % row]
-              + scale * extend(indexes[l / lanes_per_index] + index_offsets[l % row])
+    address = bases[l >> base_shift] + offsets[l % row]
+              + scale * extend(indexes[l >> index_shift] + index_offsets[l % row])
     """
 
     action: int
@@ -151,8 +151,8 @@ class Pattern(Structure):
     end_lane: int
     is_masked: int
     row: int
-    lanes_per_base: int
-    lanes_per_index: int
+    base_shift: int
+    index_shift: int
     index_kind: int
     scale: int
 
@@ -196,11 +196,11 @@ def access_slowly(context: Context, pattern: Pattern, site: int) -> None:
     for lane in range(pattern.first_lane, pattern.end_lane):
         if pattern.is_masked and not i32[place_address(context.mask) + lane * 4]:
             continue
-        at = i64[place_address(context.bases) + lane // pattern.lanes_per_base * 8]
-        at += i64[offsets + lane % pattern.row * 8]
+        at = i64[place_address(context.bases) + (lane >> pattern.base_shift) * 8]
+        at += i64[offsets + (lane & pattern.row - 1) * 8]
         if pattern.index_kind != NO_INDEX:
-            index = i32[place_address(context.indexes) + lane // pattern.lanes_per_index * 4]
-            index += i64[offsets + (pattern.row + lane % pattern.row) * 8]
+            index = i32[place_address(context.indexes) + (lane >> pattern.index_shift) * 4]
+            index += i64[offsets + (pattern.row + (lane & pattern.row - 1)) * 8]
             at += pattern.scale * (
                 int32(index) if pattern.index_kind == SIGNED_INDEX else uint32(index)
             )

@@ -58,7 +58,7 @@ class Schedule:
     def _goes_by_rows(self) -> bool:
         """Whether to take each gang through the whole run of blocks, which is memory's order."""
         flow, geometry = self.flows[0], self._geometry
-        if len(self.flows) > 1 or flow.forest.loops or geometry.block[0] == geometry.threads:
+        if len(self.flows) > 1 or flow.forest.loops or geometry.extents[0] == geometry.threads:
             return False
         return not any(
             value.op in ("service", "probe")

@@ -1,6 +1,8 @@
-"""Chooses how many threads run together, from what the kernel looks like at a warp's width."""
+"""Chooses which threads, and how many, run together, from a kernel's shapes in a warp."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 from lanewise.cpu import target
 from lanewise.cpu.divergence import Divergence, Flow
@@ -17,7 +19,8 @@ _TRIPS = 8  # a guess, for each level of loops
 # Rough cycles for one thread.
 _SCALAR_OPERATION, _SCALAR_ACCESS, _MISPREDICTED = 0.35, 0.8, 4.0
 _VECTOR_OPERATION, _GATHER, _SLOW_GATHER = 0.4, 1.2, 2.0
-_CLEAR_LEAD = 2.5
+_CLEAR_LEAD, _CLEAR_GAIN = 2.5, 0.75
+_COMMUTING = ("add", "and", "or", "xor", "umin", "umax", "smin", "smax")
 _LANES_BUSY = 0.5  # in a loop whose trip count depends on data
 
 
@@ -47,12 +50,40 @@ def _reads_shared_unsynchronised(function: Function) -> bool:
     return False
 
 
-def choose_widths(shapes: Divergence, geometry: Geometry, isa: target.InstructionSet) -> list[int]:
-    """The likeliest first. Where scalar code comes close to vectors, the runtime races the two."""
-    scalar = vector = 0.0
-    loops: list[tuple[float, Flow, Loop]] = []
+def may_be_reordered(shapes: Divergence) -> bool:
+    """Whether some accesses may be contiguous in another order of threads, and none could tell."""
+    values = [value for flow in shapes.flows for value in flow.function.values()]
+    if any(v.op == "service" or (v.op == "atomic" and _shows_order(v, values)) for v in values):
+        return False
+    addresses = (value.args[0] for value in values if value.op in ("load", "store"))
+    return any(_is_scattered(address, shapes) for address in addresses)
+
+
+def _shows_order(atomic: Value, values: list[Value]) -> bool:
+    return atomic.attr.name not in _COMMUTING or any(atomic in value.args for value in values)
+
+
+def _is_scattered(address: Value, shapes: Divergence) -> bool:
+    shape = shapes[address]
+    if shape.level is Level.LANE:
+        return address not in shapes.from_data
+    return bool(shape.offsets) and abs(shape.offsets[1] - shape.offsets[0]) > 16
+
+
+def is_clearly_better(these: Divergence, others: Divergence, isa: target.InstructionSet) -> bool:
+    new, old = (
+        shapes.geometry.threads * sum(cost for _, cost, _, _ in _weighed(shapes, isa))
+        for shapes in (these, others)
+    )
+    return new < _CLEAR_GAIN * old
+
+
+def _weighed(
+    shapes: Divergence, isa: target.InstructionSet
+) -> Iterator[tuple[float, float, Flow, Loop | None]]:
+    """Each block's cost as scalar and as vector code, by how often it runs, and where it is."""
     for flow in shapes.flows:
-        for block in flow.order:
+        for block in (block for block in flow.order if block not in flow.rare):
             one, many = _costs(block, shapes, isa)
             loop = flow.forest.innermost.get(block)
             while loop:
@@ -60,14 +91,15 @@ def choose_widths(shapes: Divergence, geometry: Geometry, isa: target.Instructio
                 uneven = flow.is_divergent(loop) and not shapes.from_data.isdisjoint(ends)
                 one, many = one * _TRIPS, many * _TRIPS / (_LANES_BUSY if uneven else 1)
                 loop = loop.parent
-            scalar, vector = scalar + one, vector + many
-            if innermost := flow.forest.innermost.get(block):
-                loops.append((many, flow, innermost))
-    width = (
-        _fitting(*max(loops, key=lambda item: item[0])[1:], shapes, geometry, isa)
-        if loops
-        else WARP
-    )
+            yield one, many, flow, flow.forest.innermost.get(block)
+
+
+def choose_widths(shapes: Divergence, geometry: Geometry, isa: target.InstructionSet) -> list[int]:
+    """The likeliest first. Where scalar code comes close to vectors, the runtime races the two."""
+    blocks, width = list(_weighed(shapes, isa)), WARP
+    scalar, vector = sum(block[0] for block in blocks), sum(block[1] for block in blocks)
+    if loops := [(many, flow, loop) for _, many, flow, loop in blocks if loop]:
+        width = _fitting(*max(loops, key=lambda item: item[0])[1:], shapes, geometry, isa)
     if scalar >= _CLEAR_LEAD * vector:
         return [width]
     return [1, width] if scalar < vector else [width, 1]
@@ -95,7 +127,8 @@ def _costs(block: Block, shapes: Divergence, isa: target.InstructionSet) -> tupl
             if value.op == "atomic":
                 vector += _GATHER
             elif address.level is Level.LANE:
-                vector += gather * value.attr.count
+                is_hopeful = value.attr.space != "private" and shapes.may_be_adjacent(value.args[0])
+                vector += gather * value.attr.count / (1 + is_hopeful)
             else:
                 span = max(address.offsets, default=0) - min(address.offsets, default=0)
                 is_sparse = span > 2 * len(address.offsets) * value.attr.size
@@ -118,7 +151,7 @@ def _pressure(flow: Flow, loop: Loop, shapes: Divergence) -> int:
     used = {value for block in loop.blocks for value in uses(block)}
     entering = live_in(flow.function, loop.blocks)
     most = 0
-    for block in loop.blocks:
+    for block in (block for block in loop.blocks if block not in flow.rare):
         onward = [s for s in block.successors if s in loop.members]
         live = {value for successor in onward for value in entering[successor] if value in used}
         live.update(phi.args[s.predecessors.index(block)] for s in onward for phi in s.phis)

@@ -150,15 +150,15 @@ class Function(Handled):
         whole = launching.has_whole_clusters(request.grid, Shape(*cluster or (1, 1, 1)))
         require(whole, status.INVALID_CLUSTER_SIZE)
         with _compiling:
-            if code := launching.find_code(self.callee, request):
+            code = launching.find_code(self.callee, request)
+            scale = launching.earned_scale(code) if code else launching.scale_of(request)
+            if code and scale <= code.scale:
                 return code
-            scale = launching.scale_of(request)
             kernel = self._compile(abi.Variant(block, cluster, scale, watch.tool().probes))
             self.module.context.provide(self.signature.services)
             symbols = lasting_words(*map(self.module.address_of, kernel.symbols))
-            code = Code(
-                block, asked, cluster or (1, 1, 1), kernel.entry, symbols, kernel.cost, scale
-            )
+            code = Code(block, asked, cluster or (1, 1, 1), kernel.entry, symbols, kernel.cost)
+            code.scale, code.patience = kernel.scale, kernel.patience
             if any(name in abi.NESTING_SERVICES for name in self.signature.services):
                 code.runtime = self.module.device_runtime()
             watch.tool().loaded(self, code, kernel)

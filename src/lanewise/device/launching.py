@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ctypes import Structure, addressof, sizeof
 
-from lanewise.cpu.abi import MOST_GRID_X, MOST_GRID_YZ, MOST_SHARES, SCALE_THREADS
+from lanewise.cpu.abi import MOST_GRID_X, MOST_GRID_YZ, MOST_SHARES, SCALE_THREADS, TOP_SCALE
 from lanewise.device import current, scheduler
 from lanewise.device.handles import Tag, is_live
 from lanewise.device.queues import Domain, Operation
 from lanewise.device.ranges import host_may_read, machine
-from lanewise.native.dialect import embed, i64, libc, native, record, stack
+from lanewise.native.dialect import embed, i64, libc, native, place_address, record, stack
 from lanewise.native.system import PAGE
 
 MOST_PARAMETER_BYTES = 32764
@@ -19,7 +19,7 @@ _SERIAL_COST = 40_000
 _CLAIM_COST = 4000  # enough work to make the cost of claiming it vanish
 _CLAIMS_A_CORE = 64
 _MOST_CHUNK = 1024
-_MIDDLING, _LARGE = SCALE_THREADS
+_MIDDLING, _LARGE, _HUGE = SCALE_THREADS
 
 
 @record
@@ -40,6 +40,9 @@ class Code(Structure):
     symbols: int
     cost: int
     scale: int
+    patience: int
+    spent: int  # nanoseconds so far, while there is a higher scale
+    threads: int  # so far, in launches of middling size
     runtime: int  # its module's `nesting.Runtime`, if it calls that
     next: Code | None
 
@@ -74,10 +77,21 @@ def _same(a: Shape, b: Shape) -> bool:
 
 
 @native
-def scale_of(request: Request) -> int:
+def _threads(request: Request) -> int:
     grid, block = request.grid, request.block
-    threads = min(grid.x * grid.y * grid.z, _LARGE) * block.x * block.y * block.z
-    return (threads >= _MIDDLING) + (threads >= _LARGE)
+    return min(grid.x * grid.y * grid.z, _HUGE) * block.x * block.y * block.z
+
+
+@native
+def scale_of(request: Request) -> int:
+    threads = _threads(request)
+    return (threads >= _MIDDLING) + (threads >= _LARGE) + (threads >= _HUGE)
+
+
+@native
+def earned_scale(code: Code) -> int:
+    """What the use of the code so far has made worthwhile."""
+    return TOP_SCALE if code.spent > code.patience else 2 * (code.threads >= _LARGE)
 
 
 @native
@@ -130,9 +144,13 @@ def describe(operation: Operation, callee: Callee, code: Code, request: Request)
     launch.dynamic_shared_bytes = request.dynamic_shared
     operation.entry, operation.origin = code.entry, addressof(code)
     operation.payload_bytes = callee.parameter_bytes
+    if code.scale < TOP_SCALE and scale_of(request):
+        code.threads += _threads(request)
 
     blocks, cores = grid.x * grid.y * grid.z, scheduler.pool.cores
     is_tiny = code.cost and blocks < _SERIAL_COST and code.cost * blocks < _SERIAL_COST
+    if code.scale < TOP_SCALE and not is_tiny:
+        launch.spent = place_address(code.spent)
     operation.seats = 1 if is_tiny else min(blocks, cores)
     chunk = min(blocks // (cores * _CLAIMS_A_CORE), _MOST_CHUNK)
     launch.shares = min(operation.seats, MOST_SHARES)
@@ -149,6 +167,8 @@ def launch_again(function: int, request: Request, stream: int) -> bool:
     while callee is not None and callee.domain is not queue.domain:
         callee = callee.sibling
     if callee is None or (code := find_code(callee, request)) is None:
+        return False
+    if earned_scale(code) > code.scale:
         return False
     if not (is_within_limits(callee, request) and has_whole_clusters(request.grid, code.cluster)):
         return False

@@ -1,0 +1,42 @@
+"""The passes for large launches, against the same code on the host."""
+
+from pathlib import Path
+
+import pytest
+
+from lanewise.cpu import target
+from lanewise.native import host
+
+SOURCE = Path(__file__).with_name("tuned.cu")
+USABLE = [isa.name for isa in target.INSTRUCTION_SETS if isa.needs <= host.features()]
+
+
+@pytest.mark.parametrize(
+    ("width", "isa"), [(1, USABLE[0]), (8, USABLE[-1]), *((16, isa) for isa in USABLE[:-1])]
+)
+def test_results_equal_the_hosts(project, width, isa):
+    settings = {"LANEWISE_WIDTH": str(width), "LANEWISE_ISA": isa, "LANEWISE_VERIFY": "1"}
+    output = project.lanewise("run", str(SOURCE), "-Xcompiler", "-fwrapv", env=settings).stdout
+    assert [line.split()[-1] for line in output.splitlines()] == ["agrees"] * 16, output
+
+
+def test_code_improves_with_use(project):
+    project.write(
+        "main.cu",
+        r"""
+        #include <cstdio>
+        __global__ void count_up(int* counts) { counts[blockIdx.x * 256 + threadIdx.x] += 1; }
+        int main(int argc, char**) {
+          int* counts;
+          cudaMallocManaged(&counts, 4096 * 4);
+          for (int i = 0; i < (argc > 1 ? 20 : 2); i++) count_up<<<16, 256>>>(counts);
+          cudaDeviceSynchronize();
+          printf("%d\n", counts[4095]);
+        }""",
+    )
+    project.cc("main.cu")
+    dumping = {"LANEWISE_DUMP": "accesses"}
+    brief, long = (project.run("./a.out", *more, env=dumping) for more in ([], ["long"]))
+    assert (brief.stdout, long.stdout) == ("2\n", "20\n")
+    assert brief.stderr.count("lanes") == 1 and "unchecked" not in brief.stderr
+    assert long.stderr.count("lanes") == 2 and "unchecked" in long.stderr
