@@ -9,8 +9,8 @@ from __future__ import annotations
 from ctypes import Array, Structure, addressof, c_int64, c_uint32, sizeof
 
 from lanewise.cpu.abi import Fault, Worker
-from lanewise.device.printing import stop
 from lanewise.device.queues import Operation
+from lanewise.device.serving import stop
 from lanewise.native import system, threads
 from lanewise.native.dialect import embed, leading_zeros, native, place_address, record
 

@@ -15,7 +15,15 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from lanewise.cpu.abi import Fault, Worker
-from lanewise.device import contexts, hardware, heap, launching, printing, ranges, transfers
+from lanewise.device import (
+    contexts,
+    hardware,
+    heap,
+    launching,
+    ranges,
+    serving,
+    transfers,
+)
 from lanewise.device.functions import Function
 from lanewise.device.heap import Heap
 from lanewise.device.launching import MOST_PARAMETER_BYTES, Callee, Code, Request
@@ -96,7 +104,7 @@ def launch_buffer(worker: Worker, size: int) -> int:
 def launch(worker: Worker, kernel: int, buffer: int, sizes: int, stream: int) -> int:
     parent = Operation.from_address(worker.launch)
     runtime, request = _runtime(parent), Request.from_address(stack(sizeof(Request)))
-    printing.read_bytes(worker, sizes, addressof(request), sizeof(Request))
+    serving.read_bytes(worker, sizes, addressof(request), sizeof(Request))
     pair = runtime.kernels
     while i64[pair] not in (0, kernel):
         pair += 16
@@ -104,7 +112,7 @@ def launch(worker: Worker, kernel: int, buffer: int, sizes: int, stream: int) ->
     if i64[pair]:
         error = _adopt(parent, Callee.from_address(i64[pair + 8]), request, buffer, stream)
     if buffer and not heap.deallocate(runtime.buffers, buffer):
-        printing.stop(worker, Fault.ILLEGAL_ADDRESS)
+        serving.stop(worker, Fault.ILLEGAL_ADDRESS)
     return error
 
 
@@ -155,7 +163,7 @@ def _resume(worker: Worker) -> None:
     if code is None or not launching.has_whole_clusters(request.grid, code.cluster):
         code = Code.from_address(call(_runtime(operation).compile, callee, request))
     if code is None:
-        printing.stop(worker, Fault.TRAP)
+        serving.stop(worker, Fault.TRAP)
     else:
         _add_launch(operation, callee, code, request, addressof(deferred) + sizeof(Deferred), 0)
 
@@ -165,7 +173,7 @@ def transfer(worker: Worker, description: int, stream: int) -> int:
     box = Box.from_address(stack(sizeof(Box)))
     operation = Operation.from_address(stack(sizeof(Operation)))
     libc.memset(operation, 0, sizeof(Operation))
-    printing.read_bytes(worker, description, addressof(box), sizeof(Box))
+    serving.read_bytes(worker, description, addressof(box), sizeof(Box))
     if not (box.width and box.rows and box.layers):
         return 0
     is_valid = min(box.width, box.rows, box.layers) > 0 and transfers.prepare(operation, box)
@@ -192,7 +200,7 @@ def swap_error(worker: Worker, error: int) -> int:
     lock = place_address(_runtime(operation).lock)
     threads.acquire(lock)
     node = libc.tsearch(key, place_address(operation.last_errors), address(_compare_threads))
-    assert node
+    threads.must_have(node)
     before, i64[node] = i64[node] - key, key | uint32(error) % (1 << _ERROR_BITS)
     threads.release(lock)
     return int(before)

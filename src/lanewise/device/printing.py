@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from ctypes import Structure
 
-from lanewise.cpu.abi import Fault, Launch, Worker
+from lanewise.cpu.abi import Fault, Worker
+from lanewise.device.serving import read_byte, stop
 from lanewise.native.dialect import (
     address,
     atomic_load,
-    call,
-    compare_exchange,
     double,
     embed,
     i64,
@@ -108,31 +107,11 @@ def _put(text: Text, start: object, size: int) -> None:
 
 
 @native
-def stop(worker: Worker, fault: int) -> None:
-    compare_exchange(Launch.from_address(worker.launch).fault, 0, fault)
-
-
-@native
-def _byte(worker: Worker, at: int) -> int:
-    byte = call(worker.read_byte, worker, at)
-    if byte < 0:
-        stop(worker, Fault.ILLEGAL_ADDRESS)
-    return max(byte, 0)
-
-
-@native
-def read_bytes(worker: Worker, at: int, to: int, size: int) -> None:
-    """Copies from a kernel's generic address."""
-    for index in range(size):
-        u8[to + index] = _byte(worker, at + index)
-
-
-@native
 def _read_string(worker: Worker, text: Text, at: int, limit: int) -> None:
     """Appends a kernel's string, or `limit` bytes of it. A zero follows, outside the length."""
     if not at:
         _put(text, b"(null)", 6)
-    while at and limit and (byte := _byte(worker, at)):
+    while at and limit and (byte := read_byte(worker, at)):
         u8[_room(text, 1)] = byte
         text.length += 1
         at, limit = at + 1, limit - 1
@@ -146,7 +125,7 @@ def _argument(worker: Worker, size: int) -> int:
     console.arguments_read += 1
     value = 0
     for index in range(size):
-        value |= _byte(worker, at + index) << 8 * index
+        value |= read_byte(worker, at + index) << 8 * index
     return value
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lanewise.cpu.abi import NESTING_SERVICES, SERVICES, Fault, Worker
-from lanewise.device import heap, printing, ranges
+from lanewise.device import heap, printing, ranges, serving
 from lanewise.device.memory import lasting_words
 from lanewise.device.ranges import Sort
 from lanewise.native.dialect import address, native, u32, u64
@@ -18,7 +18,7 @@ def _set_conditional(worker: Worker, handle: int, value: int) -> int:
     if ranges.classify(handle, 4) == Sort.DEVICE:
         u32[ranges.host_address(handle)] = value
     else:
-        printing.stop(worker, Fault.ILLEGAL_ADDRESS)
+        serving.stop(worker, Fault.ILLEGAL_ADDRESS)
     return 0
 
 
