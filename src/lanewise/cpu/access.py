@@ -17,6 +17,7 @@ from lanewise.ssa.ir import Value
 
 # Reading a span whole and picking from it beats single loads up to this many bytes for each used.
 _MOST_WASTE = 4
+_MOST_INLINE_LANES = 400  # of all gathers and scatters, each lane of which is code of its own
 _LONGEST_SPAN = 1 << 28
 
 Arm = Callable[[], list[str]]  # emits one way to do an access, and gives the vectors loaded
@@ -56,13 +57,23 @@ class Accesses:
         self._values, self._bounds = values, bounds
         self._writer, self._masks = values.writer, values.masks
         self.kinds: list[tuple[Value, str]] = []  # how each access was done
+        shapes = values.shapes
+        addresses = (
+            value.args[0]
+            for flow in shapes.flows
+            for value in flow.function.values()
+            if value.op in ("load", "store")
+        )
+        gathers = sum(shapes[address].level is Level.LANE for address in addresses)
+        self._has_room = gathers * values.width <= _MOST_INLINE_LANES
 
     def _use(self, value: Value, action: int) -> Use:
         return self._bounds.use(value, action, value.attr.bits, value.attr.count)
 
     def _compactly(self, use: Use, emit: Arm, is_short: bool = False) -> list[str]:
         """Where speed matters less than compile time, accesses that are alike share their code."""
-        if self._values.is_hot or (is_short and self._bounds.is_proven(use)):
+        is_hot, is_proven = self._values.is_hot, self._bounds.is_proven(use)
+        if (is_hot or is_proven) if is_short else (is_hot and self._has_room):
             return emit()
         return outlined(self._values, emit, self._values.type(use.given_bits))
 
