@@ -11,6 +11,7 @@ from lanewise.ssa.operations import OPERATIONS
 from lanewise.ssa.rewrite import negated
 
 _MOST_ROUNDS = 4
+_NEGLIGIBLE = 500  # another round is not worth it for one phi among so many values
 
 
 def simplify(function: Function) -> None:
@@ -21,7 +22,8 @@ def simplify(function: Function) -> None:
     for _ in range(_MOST_ROUNDS):
         _rewrite(function)
         folded = _fold_branches(function)
-        folded |= _remove_trivial_phis(function)
+        size = sum(len(block.body) for block in function.blocks)
+        folded |= _remove_trivial_phis(function) * _NEGLIGIBLE > size
         remove_dead_values(function)
         _merge_blocks(function)
         if not folded:
@@ -66,7 +68,7 @@ def _fold_branches(function: Function) -> bool:
     return folded
 
 
-def _remove_trivial_phis(function: Function) -> bool:
+def _remove_trivial_phis(function: Function) -> int:
     replacements: dict[Value, Value] = {}
     changed = True
     while changed:
@@ -82,7 +84,7 @@ def _remove_trivial_phis(function: Function) -> bool:
             if changed:
                 block.phis = [phi for phi in block.phis if phi not in replacements]
     function.substitute(replacements)
-    return bool(replacements)
+    return len(replacements)
 
 
 def remove_dead_values(function: Function) -> None:
