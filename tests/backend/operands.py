@@ -28,6 +28,7 @@ and.b{n} %t{n}, a{n}, b{n}; xor.b{n} d{n}, %t{n}, c{n}
 and.b{n} %t{n}, a{n}, b{n}; setp.eq.b{n} %q, %t{n}, 0; selp.b32 d32, 5, 7, %q
 min.s{n} d{n}, a{n}, b{n}
 max.u{n} d{n}, a{n}, b{n}
+max.u{n} %t{n}, a{n}, b{n}; min.u{n} d{n}, a{n}, b{n}; sub.u{n} d{n}, %t{n}, d{n}
 abs.s{n} d{n}, a{n}
 selp.b{n} d{n}, a{n}, b{n}, %p
 setp.lt.s{n} %q, a{n}, b{n}; selp.b32 d32, 5, 7, %q

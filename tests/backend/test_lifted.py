@@ -52,7 +52,9 @@ def test_code_for_sm_80(monkeypatch):
             assert verdict_on(device, case, Options(), "sm_80") == "agrees"
 
 
-@pytest.mark.parametrize("start", ["sub.s64", "mad.wide.s32", "shl.b64 %t64", "setp.lt.s64"])
+@pytest.mark.parametrize(
+    "start", ["sub.s64", "max.u32 %t32", "mad.wide.s32", "shl.b64 %t64", "setp.lt.s64"]
+)
 def test_each_kind_of_operand(device, start):
     case = case_for(next(line for line in STATEMENTS if line.startswith(start)))
     assert verdict_on(device, case, Options()) == "agrees"

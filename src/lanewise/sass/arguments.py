@@ -75,10 +75,8 @@ def parse_control(text: str) -> tuple[Control | None, int | None]:
     hidden = arguments.option("hidden", 0, 128) if "hidden" in arguments.options else None
     if not arguments.words and not arguments.options:
         return None, hidden
-    stall, yields = (
-        arguments.option("stall", 1, LONGEST_STALL.bit_length()),
-        arguments.flag("yield"),
-    )
+    stall = arguments.option("stall", 1, LONGEST_STALL.bit_length())
+    yields = arguments.flag("yield")
     write, read, wait = (
         [_scoreboard(word) for word in arguments.text(name).split(",") if word]
         for name in ("write", "read", "wait")

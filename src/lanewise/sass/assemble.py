@@ -58,7 +58,7 @@ def assemble_code(
         lines, labels = _lay_out(listed)
         statements = [_encode(line, at * WORD_SIZE, labels, table) for at, line in enumerate(lines)]
         tables = {
-            index * WORD_SIZE: [_address(label, labels, line) for label in line.targets]
+            index * WORD_SIZE: [labels[label] for label in line.targets]
             for index, line in enumerate(lines)
             if line.targets
         }
@@ -108,9 +108,9 @@ def _lay_out(items: Sequence[Line | Pin | str]) -> tuple[list[Line], dict[str, i
     return lines, labels
 
 
-def _address(label: str, labels: Mapping[str, int], line: Line) -> int:
+def address_of(label: str, labels: Mapping[str, int]) -> int:
     if label not in labels:
-        raise LineError(f"there is no label `{label}` in this function", line.origin)
+        raise SassError(f"there is no label `{label}` in this function")
     return labels[label]
 
 
@@ -126,21 +126,19 @@ def _encode(line: Line, address: int, labels: dict[str, int], table: Table) -> S
         if is_plain:
             word, form = table.encode(instruction, address)
             return Statement(word, instruction, form)
-        word, form = table.encode(_placed(instruction, line, address, labels), address)
+        word, form = table.encode(_placed(instruction, address, labels), address)
     except SassError as error:
         raise LineError(str(error), line.origin) from None
     return Statement(word, form.read(word, address), form)
 
 
-def _placed(
-    instruction: Instruction, line: Line, address: int, labels: dict[str, int]
-) -> Instruction:
+def _placed(instruction: Instruction, address: int, labels: dict[str, int]) -> Instruction:
     """With addresses for labels."""
     # An indirect branch adds its register to the next address, so the label is a distance back.
     base = address + WORD_SIZE if instruction.opcode in INDIRECT_BRANCHES else 0
 
     def placed(value: Value) -> Value:
-        return _address(value, labels, line) - base if isinstance(value, str) else value
+        return address_of(value, labels) - base if isinstance(value, str) else value
 
     operands = [
         each._replace(values=tuple(map(placed, each.values))) for each in instruction.operands

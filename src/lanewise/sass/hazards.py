@@ -14,11 +14,17 @@ from lanewise.sass.forms import Choice, Form
 from lanewise.sass.registers import Group, highest_register, register_name
 from lanewise.sass.scoreboards import Traffic, Transfer
 from lanewise.sass.syntax import BLANK
-from lanewise.sass.words import LONGEST_UNYIELDING_STALL, REUSE, SCOREBOARDS, Control
+from lanewise.sass.words import (
+    HIDDEN_REGISTERS,
+    LONGEST_UNYIELDING_STALL,
+    MOST_REGISTERS,
+    REUSE,
+    SCOREBOARDS,
+    Control,
+)
 
 CHECKED_TARGETS = (90,)
-MOST_REGISTERS = 255
-_LEAST_REGISTERS, _RESERVED_REGISTERS = 16, 2
+_LEAST_REGISTERS = 16
 _REUSE_REACH = 16  # instructions
 
 
@@ -59,7 +65,7 @@ def check_flow(flow: Flow, registers: int) -> list[Hazard]:
 
 def registers_needed(nodes: list[Node]) -> int:
     used = max([node.reads | node.writes for node in nodes], default=0)
-    return highest_register(used) + 1 + _RESERVED_REGISTERS
+    return highest_register(used) + 1 + HIDDEN_REGISTERS
 
 
 def _illegal_controls(nodes: list[Node], controls: list[Control]) -> Iterator[Hazard]:
@@ -164,9 +170,9 @@ def _bad_group(group: Group, end: int, declared: int, needed: int) -> tuple[str,
 
 
 def _bad_registers(nodes: list[Node], declared: int) -> Iterator[Hazard]:
-    end, needed = max(declared, _LEAST_REGISTERS) - _RESERVED_REGISTERS, registers_needed(nodes)
+    end, needed = max(declared, _LEAST_REGISTERS) - HIDDEN_REGISTERS, registers_needed(nodes)
     if any(node.instruction.opcode == "USETMAXREG" for node in nodes):  # it asks for more
-        end = MOST_REGISTERS - _RESERVED_REGISTERS
+        end = MOST_REGISTERS - HIDDEN_REGISTERS
     groups = {group for node in nodes for group in node.groups}
     faults = {g: fault for g in groups if (fault := _bad_group(g, end, declared, needed))}
     for index, node in enumerate(nodes) if faults else ():

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+import struct
+from collections.abc import Callable
 
 from lanewise.binary import attributes, elf
 from lanewise.binary.attributes import Attribute
@@ -25,12 +25,13 @@ from lanewise.binary.cubin import (
 from lanewise.errors import LanewiseError
 from lanewise.sass import hazards
 from lanewise.sass.arguments import Arguments, parse_control, parse_number
-from lanewise.sass.assemble import Assembly, Item, Line, LineError, Pin, assemble_code
+from lanewise.sass.assemble import Assembly, Line, Pin, address_of, assemble_code
+from lanewise.sass.bodies import Body, implied_attributes, with_addresses, with_jump_targets
 from lanewise.sass.code import INDIRECT_BRANCHES
 from lanewise.sass.editable import BINDINGS, FORMATS, SECTION_TYPES, SYMBOL_TYPES
-from lanewise.sass.syntax import SassError, parse_instruction
+from lanewise.sass.syntax import SassError, parse_instruction, parse_target
 from lanewise.sass.table import table_for
-from lanewise.sass.words import WORD_SIZE
+from lanewise.sass.words import MOST_REGISTERS, WORD_SIZE
 
 MOST_ERRORS = 20
 LONGEST_LINE, LONGEST_INSTRUCTION = 1 << 18, 1 << 12
@@ -43,21 +44,6 @@ _ASYNCHRONOUS = re.compile(r"SYNCS|ARRIVES|FENCE|UCGABAR|UBLK|UTMA|WARPGROUP|.GM
 _LABEL = re.compile(r"([A-Za-z_.$][\w.$]*):\s*")
 
 
-@dataclass
-class _Body:
-    """A function that is being read."""
-
-    function: Function
-    line: int
-    pinned: int = 0  # the highest address
-    items: list[Item] = field(default_factory=list)
-    labels: set[str] = field(default_factory=set)
-    symbols: list[Symbol] = field(default_factory=list)
-    attributes: list[tuple[int, Attribute]] = field(default_factory=list)  # with their lines
-    relocations: list[tuple[int, Relocation, str]] = field(default_factory=list)  # and addends
-    addresses: dict[str, int] = field(default_factory=dict)
-
-
 class Assembler:
     def __init__(self, path: str, fill: bool = False, allow_hazards: bool = False) -> None:
         """`fill` repairs given control fields too. Those that are left out are always filled in."""
@@ -67,8 +53,8 @@ class Assembler:
         self.source: list[str] = []
         self.line = 0
         self.cubin = Cubin(0)
-        self.bodies: dict[str, _Body] = {}
-        self.body: _Body | None = None
+        self.bodies: dict[str, Body] = {}
+        self.body: Body | None = None
         self.section: Section | None = None
         self.contents: dict[str, bytearray] = {}
         self.data_size = self.pinned = 0
@@ -134,7 +120,7 @@ class Assembler:
         directive(arguments)
         arguments.finish()
 
-    def in_function(self) -> _Body:
+    def in_function(self) -> Body:
         if not self.body:
             raise SassError("this belongs in a function\nhint: start one with `.kernel NAME`")
         return self.body
@@ -178,12 +164,12 @@ class Assembler:
         self.in_function().items.append(Line(instruction, control, origin=self.line))
 
     def on_target(self, arguments: Arguments) -> None:
-        target = re.fullmatch(r"sm_(\d{2,3})(a?)", arguments.word("a target"))
+        target = parse_target(arguments.word("a target"))
         if not target or self.cubin.sm:
             raise SassError("there must be one `.target`, such as `.target sm_90`")
         self.cubin = Cubin(
-            table_for(int(target[1])).sm,
-            bool(target[2]),
+            table_for(target[0]).sm,
+            target[1],
             arguments.option("virtual", 0, 16),
             arguments.option("toolkit", TOOLKIT),
             arguments.flag("relocatable"),
@@ -197,7 +183,7 @@ class Assembler:
         function.stack = 0 if entry and not self.cubin.relocatable else None
         self.define(function.section)
         self.cubin.functions.append(function)
-        self.body = self.bodies[function.name] = _Body(function, self.line)
+        self.body = self.bodies[function.name] = Body(function, self.line)
         self.section = None
 
     def on_function(self, arguments: Arguments) -> None:
@@ -248,7 +234,7 @@ class Assembler:
         if self.body:
             self.body.attributes.append((self.line, attribute))
         else:
-            self.cubin.attributes.append(_with_addresses(attribute, {}))
+            self.cubin.attributes.append(with_addresses(attribute, {}))
 
     def on_compat(self, arguments: Arguments) -> None:
         attribute = _attribute(arguments)
@@ -337,7 +323,7 @@ class Assembler:
             section = self.in_section()
             section.relocations.append(relocation._replace(offset=section.size))
 
-    def finish_function(self, body: _Body) -> None:
+    def finish_function(self, body: Body) -> None:
         function, is_checked = body.function, self.cubin.sm in hazards.CHECKED_TARGETS
         lines = [item for item in body.items if isinstance(item, Line)]
         if not lines:
@@ -348,20 +334,20 @@ class Assembler:
                 f"control fields can be filled in only for sm_90, not {self.cubin.target}"
             )
         subroutines = [symbol.name for symbol in body.symbols if symbol.type == elf.FUNC]
-        assembly = assemble_code(_with_jump_targets(body), self.cubin.sm, subroutines, fill)
+        assembly = assemble_code(with_jump_targets(body), self.cubin.sm, subroutines, fill)
         function.code, body.addresses = assembly.code, assembly.labels
-        function.registers = function.registers or min(assembly.registers, hazards.MOST_REGISTERS)
+        function.registers = function.registers or min(assembly.registers, MOST_REGISTERS)
         self.place(body, assembly)
         if is_checked:
             self.check(function, assembly)
 
-    def place(self, body: _Body, assembly: Assembly) -> None:
+    def place(self, body: Body, assembly: Assembly) -> None:
         function, labels = body.function, assembly.labels
         for self.line, attribute in body.attributes:
-            function.attributes.append(_with_addresses(attribute, labels))
-        function.attributes += _implied_attributes(function, assembly)
+            function.attributes.append(with_addresses(attribute, labels))
+        function.attributes += implied_attributes(function, assembly)
         for self.line, relocation, label in body.relocations:
-            addend = _address(label, labels) if label else relocation.addend
+            addend = address_of(label, labels) if label else relocation.addend
             function.relocations.append(
                 relocation._replace(offset=labels[f" {self.line}"], addend=addend)
             )
@@ -391,9 +377,7 @@ class Assembler:
         for line, section, offset, label in self.label_words:
             labels = self.bodies[section.owner].addresses if section.owner else {}
             if label in labels:
-                self.contents[section.name][offset : offset + 4] = labels[label].to_bytes(
-                    4, "little"
-                )
+                struct.pack_into("<I", self.contents[section.name], offset, labels[label])
             else:
                 self.report(line, f"`{label}` is no label of the function that `of=` names")
         for section in self.cubin.sections:
@@ -421,67 +405,10 @@ def _attribute(arguments: Arguments) -> Attribute:
     kind = attributes.KINDS.get(attributes.NAMES.get(code, ""))
     format = next((number for name, number in FORMATS.items() if arguments.flag(name)), 0)
     attribute = Attribute(code, format or (kind.format if kind else attributes.WORDS))
-    words, bits = (
-        arguments.rest(),
-        {attributes.BYTE: 8, attributes.HALF: 16}.get(attribute.format, 32),
-    )
+    words = arguments.rest()
+    bits = {attributes.BYTE: 8, attributes.HALF: 16}.get(attribute.format, 32)
     count = {attributes.FLAG: 0, attributes.WORDS: min(len(words), attributes.MOST_WORDS)}
     if len(words) != (expected := count.get(attribute.format, 1)):
         raise SassError(f"this attribute takes {expected} value{'s' * (expected != 1)}")
     values = tuple(parse_number(word, bits) if word[0].isdigit() else word for word in words)
     return attribute._replace(values=values)
-
-
-def _address(label: str, labels: dict[str, int]) -> int:
-    if label not in labels:
-        raise SassError(f"there is no label `{label}` in this function")
-    return labels[label]
-
-
-def _with_addresses(attribute: Attribute, labels: dict[str, int]) -> Attribute:
-    symbols = range(len(attribute.values))[attributes.kind_of(attribute).symbols]
-    if attribute.format != attributes.WORDS:
-        labels = {}
-    values = (
-        _address(value, labels) if isinstance(value, str) and index not in symbols else value
-        for index, value in enumerate(attribute.values)
-    )
-    return attribute._replace(values=tuple(values))
-
-
-def _with_jump_targets(body: _Body) -> list[Item]:
-    """Tells each indirect branch where its attribute says that it can go."""
-    names = [item for item in body.items if isinstance(item, str)]
-    numbering = {name: index for index, name in enumerate(names)}
-    tables: dict[int, list[int]] = {}
-    for line, attribute in body.attributes:
-        try:
-            tables |= attributes.jump_tables([_with_addresses(attribute, numbering)])
-        except SassError as error:
-            raise LineError(str(error), line) from None
-    items, targets = [], tuple[str, ...]()
-    for item in body.items:
-        if isinstance(item, str) and numbering[item] in tables:
-            targets = tuple(names[at] for at in tables[numbering[item]] if at < len(names))
-        elif isinstance(item, Line) and targets:
-            item, targets = item._replace(targets=targets), ()
-        items.append(item)
-    return items
-
-
-def _implied_attributes(function: Function, assembly: Assembly) -> Iterator[Attribute]:
-    """Those that follow from the code, unless the text gives them."""
-    instructions = [(i * WORD_SIZE, s.instruction) for i, s in enumerate(assembly.flow.statements)]
-    exits = [at for at, instruction in instructions if instruction and instruction.opcode == "EXIT"]
-    barriers = [
-        int(each.operands[0].values[0]) + 1 if each.operands[0].kind == "I" else 16
-        for _, each in instructions
-        if each and each.opcode == "BAR" and each.operands
-    ]
-    implied = {
-        "NUM_BARRIERS": sorted(barriers)[-1:],
-        "EXIT_INSTR_OFFSETS": exits[: attributes.MOST_WORDS],
-    }
-    for name, values in implied.items():
-        if values and not attributes.find(function.attributes, name):
-            yield attributes.named(name, *values)

@@ -183,3 +183,9 @@ def _multiply_alias(instruction: Instruction) -> str:
         return ".IADD"
     is_shift = isinstance(factor, int) and factor > 0 and factor.bit_count() == 1
     return ".SHL" if is_shift and factor != 0x10000 and c == zero else ""
+
+
+def parse_target(name: str) -> tuple[int, bool] | None:
+    """Of "sm_90a": its number, and whether it is specific to that card."""
+    found = re.fullmatch(r"sm_(\d{2,3})(a?)", name)
+    return (int(found[1]), bool(found[2])) if found else None

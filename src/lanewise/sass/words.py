@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+MOST_REGISTERS = 255
+HIDDEN_REGISTERS = 2  # a kernel declares so many more than it names
 WORD_SIZE = 16
 SCOREBOARDS = 6
 LONGEST_STALL = 15

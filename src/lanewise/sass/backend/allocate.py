@@ -13,9 +13,9 @@ from operator import itemgetter
 from lanewise.sass.backend.intervals import COPY_IN, READ, Intervals, Span
 from lanewise.sass.backend.machine import COPY, Code, Op, Reg, Vector, copy, flat
 from lanewise.sass.backend.spill import choose_victims, spill
-from lanewise.sass.backend.target import HIDDEN_REGISTERS, Refusal
+from lanewise.sass.backend.target import PREDICATES, Refusal
+from lanewise.sass.words import HIDDEN_REGISTERS
 
-_PREDICATES = 7
 _WIDEST_OPERAND, _SUMS_ALIGNMENT = 16, 8
 _TO_OCCUPIED = b"\1"
 _START = itemgetter(0)
@@ -57,6 +57,22 @@ def _union(few: list[Span], many: list[Span]) -> list[Span]:
             start, end = min(start, many[first][0]), max(end, many[last - 1][1])
         many[first:last] = [(start, end, value)]
     return many
+
+
+def _first_fit(
+    occupied: bytearray, size: int, spans: list[tuple[int, int]], width: int, lowest: int
+) -> int | None:
+    """The first of `width` registers that are free in these spans."""
+    first, step, column = lowest - 1, _alignment(width), occupied[spans[0][0] :: size]
+    while 0 <= (first := column.find(0, first + 1)) <= len(column) - width:
+        if not first % step:
+            row = size * first
+            for start, end in spans:
+                if occupied.find(1, row + start, row + end) >= 0:
+                    break
+            else:
+                return first
+    return None
 
 
 class _Attempt:
@@ -104,13 +120,13 @@ class _Attempt:
 
     def coalesce(self) -> None:
         """What runs most often has first choice."""
-        copies = [item for item in self.intervals.ops if item[2].text == COPY]
-        others = [item for item in self.intervals.ops if item[2].text != COPY]
-        for _, position, op in sorted(
-            copies + others * (self.file == "R"), key=_START, reverse=True
-        ):
+        ops = [item for item in self.intervals.ops if item[2].text == COPY]
+        if self.file == "R":
+            ops += [item for item in self.intervals.ops if item[2].text != COPY]
+        for _, position, op in sorted(ops, key=_START, reverse=True):
             if op.text == COPY:
                 self.join(op.defs[0][0], op.uses[0][0])
+                continue
             for pair in op.merged() if op.merges else ():
                 self.join(*pair)
             for index, vector in enumerate(op.uses):
@@ -147,22 +163,10 @@ class _Attempt:
             spans = [
                 (size * i + start, size * i + end) for i, lane in lanes for start, end, _ in lane
             ]
-            first, step, column = (
-                lowest.get(bundle, 0) - 1,
-                _alignment(width),
-                occupied[spans[0][0] :: size],
-            )
-            while 0 <= (first := column.find(0, first + 1)) <= count - width:
-                if first % step:
-                    continue
-                row = size * first
-                for start, end in spans:
-                    if occupied.find(1, row + start, row + end) >= 0:
-                        break
-                else:
-                    break
-            else:
+            first = _first_fit(occupied, size, spans, width, lowest.get(bundle, 0))
+            if first is None:
                 return False
+            row = size * first
             for start, end in spans:
                 occupied[row + start : row + end] = _TO_OCCUPIED * (end - start)
             for reg in bundle.members:
@@ -197,7 +201,7 @@ def _allocate_file(code: Code, file: str, count: int, intervals: Intervals) -> I
 
 def allocate_registers(code: Code, most_registers: int) -> int:
     """Predicates first, since they spill to registers. Gives the count that the kernel declares."""
-    intervals = _allocate_file(code, "P", _PREDICATES, Intervals(code))
+    intervals = _allocate_file(code, "P", PREDICATES, Intervals(code))
     intervals = _allocate_file(code, "R", most_registers - HIDDEN_REGISTERS, intervals)
     highest = max((reg.number for reg in intervals.spans if reg.file == "R"), default=0)
     return highest + 1 + HIDDEN_REGISTERS

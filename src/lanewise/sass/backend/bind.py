@@ -12,9 +12,9 @@ from lanewise.sass.backend.overlay.memory import CLUSTER
 from lanewise.sass.backend.predicate import unguarded
 from lanewise.sass.backend.target import (
     ADDRESS_BANK,
+    FRAME_ALIGN,
     IN_CLUSTER,
     RESERVED_SHARED,
-    VARIABLE_BANK,
     Refusal,
     Target,
 )
@@ -29,7 +29,6 @@ _BLOCK_LIMITS = {"x": 1024, "y": 1024, "z": 64}
 _GRID_LIMITS = {"x": 2**31 - 1, "y": 65535, "z": 65535}
 _BANK_BYTES = 1 << 16
 _OPERAND_REACH = 1 << 15  # into a bank
-_FRAME_ALIGN = 16
 _MOST_WARPS = 64
 # What the driver's own functions may use below the stack pointer.
 SYSTEM_STACK = 1024
@@ -113,7 +112,7 @@ class Binding:
                 return system_register("SMEMSZ") - bank(0, RESERVED_SHARED)
             case "stack_start":
                 self.has_stack = True
-                return system_register("LMEMHIOFF") + (_FRAME_ALIGN - 1) & -_FRAME_ALIGN
+                return system_register("LMEMHIOFF") + (FRAME_ALIGN - 1) & -FRAME_ALIGN
             case "stack_end":
                 return STACK_POINTER - SYSTEM_STACK * bool(self.system_calls)
         raise Refusal(None, f"`%{name}`")
@@ -213,9 +212,7 @@ class Binding:
         access, start = unguarded(load)[1], load.args[0].known
         if access.space not in ("param", "const") or start is None:
             return []
-        number, first = (
-            (0, self.target.parameters) if access.space == "param" else (VARIABLE_BANK, 0)
-        )
+        number, first = self.target.start_of(access.space)
         if start % access.size or first + start + access.size > _OPERAND_REACH:
             return []
         places = range(first + start, first + start + access.size, access.bits // 8)

@@ -19,7 +19,7 @@ from lanewise.sass.backend.machine import (
     flat,
     live_out,
 )
-from lanewise.sass.backend.target import STACK_TOP, Target
+from lanewise.sass.backend.target import FIRST_ARGUMENT, FRAME_ALIGN, STACK_TOP, Target
 from lanewise.sass.words import WORD_SIZE
 
 _NEIGHBOUR = re.compile(r"R(\d+), <\+(\d)>")
@@ -28,8 +28,7 @@ _PRODUCT = re.compile(r"FFMA (R\d+), (R\d+), (R\d+), (R\d+)")
 _COLLECTIVE_MASK, _COLLECTIVE_FIRST, _COLLECTIVE_END, _COLLECTIVE_PREDICATE = 0, 2, 5, 6
 _LINK, _START = 6, ".L_start"
 # The calling convention of the driver's functions.
-_FIRST_ARGUMENT, _RETURN_ADDRESS, _CALLEE, _SYSTEM_REGISTERS = 4, 20, 2, 24
-_FRAME_ALIGN = 16
+_RETURN_ADDRESS, _CALLEE, _SYSTEM_REGISTERS = 20, 2, 24
 
 
 def reserve_registers(code: Code, target: Target) -> None:
@@ -173,14 +172,14 @@ class _Writer:
             f"STL {slots['predicates']}, R0",
             *(
                 f"LDL R{at}, {slots[number]}" if number != 1 else f"MOV R{at}, R1"
-                for at, number in enumerate(arguments, _FIRST_ARGUMENT)
+                for at, number in enumerate(arguments, FIRST_ARGUMENT)
             ),
             f"LDC.64 R{_CALLEE}, {op.text.split()[1]}",
             *self._return_address(after),
             f"CALL.ABS.NOINC R{_CALLEE}",
             after + ":",
-            f"STL {slots['low']}, R{_FIRST_ARGUMENT}",
-            f"STL {slots['high']}, R{_FIRST_ARGUMENT + 1}",
+            f"STL {slots['low']}, R{FIRST_ARGUMENT}",
+            f"STL {slots['high']}, R{FIRST_ARGUMENT + 1}",
             f"LDL R0, {slots['predicates']}",
             "R2P PR, R0, 0x7f",
             *self.code.prologue,
@@ -234,7 +233,7 @@ def lay_out(code: Code, target: Target, frame_align: int) -> list[str]:
     def jump(to: Block | None) -> str:
         return f"BRA `({labels[to]})" if to else "EXIT"
 
-    code.frame = -(-code.frame // _FRAME_ALIGN) * _FRAME_ALIGN
+    code.frame = -(-code.frame // FRAME_ALIGN) * FRAME_ALIGN
     lines = list(code.prologue)
     for block, following in zip(order, [*order[1:], None], strict=True):
         lines += [labels[block] + ":", *bodies[block]]
@@ -248,7 +247,7 @@ def lay_out(code: Code, target: Target, frame_align: int) -> list[str]:
             lines.append(jump(otherwise))
     if code.frame or any(STACK in vector for op in code.ops() for vector in op.uses):
         opening = [f"MOV R1, c[0x0][{STACK_TOP:#x}]", f"IADD3 R1, R1, {-code.frame:#x}, RZ"]
-        if frame_align > _FRAME_ALIGN:
+        if frame_align > FRAME_ALIGN:
             opening.append(f"LOP3.LUT R1, R1, {-frame_align:#x}, RZ, 0xc0, !PT")
             code.frame += frame_align
         lines[:0] = opening

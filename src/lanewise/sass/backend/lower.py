@@ -111,6 +111,15 @@ def _integer_extreme(value: Value, a: Value, b: Value) -> Value | None:
     return select(less, a, b) if value.op.endswith("min") else select(less, b, a)
 
 
+def _distance(value: Value, a: Value, b: Value) -> Value | None:
+    """LLVM writes the distance between two bytes as the larger less the smaller."""
+    if value.bits > 32 or (a.op, b.op) != ("umax", "umin") or set(a.args) != set(b.args):
+        return None
+    distance = machine("VABSDIFF.U32 {d}, {r}, {r}, RZ", 32, *(resize(x, 32) for x in a.args))
+    distance.ceiling = a.ceiling
+    return resize(distance, value.bits)
+
+
 def _float_extreme(value: Value, a: Value, b: Value) -> Value:
     least = value.op == "fmin"
     if value.bits == 32:
@@ -189,6 +198,7 @@ _INSTRUCTIONS: dict[str, _Lowering] = {
     **dict.fromkeys(("fadd", "fsub", "fmul", "fma"), _arithmetic),
     **dict.fromkeys(("fconvert", "fconvert_payload"), _convert),
     "fround": _round,
+    "sub": _distance,
     "exchange": _exchange,
 }
 

@@ -36,7 +36,7 @@ _CONTROLS = {
 }
 # The card fetches ahead of the last instruction.
 _PADDING = cubin.CODE_ALIGNMENT // WORD_SIZE
-_DIRECTIVES = {
+DIRECTIVES = {
     "maxntid": "MAX_THREADS",
     "reqntid": "REQNTID",
     "reqnctapercluster": "CTA_PER_CLUSTER",
@@ -117,7 +117,7 @@ def _attributes(compiled: Compiled) -> list[Attribute]:
     directives = binding.kernel.directives
     found = [
         named(attribute, *(*directives[directive], 1, 1)[:3])
-        for directive, attribute in _DIRECTIVES.items()
+        for directive, attribute in DIRECTIVES.items()
         if directive in directives
     ]
     if "explicitcluster" in directives or "reqnctapercluster" in directives:
@@ -140,10 +140,8 @@ def _line(text: str, is_hopper: bool) -> Line:
 
 def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.Function:
     """Adds the kernel's source lines to `places`."""
-    binding, line_of = (
-        compiled.binding,
-        cache(partial(_line, is_hopper=compiled.binding.target.is_hopper)),
-    )
+    binding = compiled.binding
+    line_of = cache(partial(_line, is_hopper=binding.target.is_hopper))
     texts = compiled.lines if binding.target.is_hopper else map(ampere.respell, compiled.lines)
     items: list[Item] = [text[:-1] if text[-1] == ":" else line_of(text) for text in texts]
     if not binding.target.is_hopper:

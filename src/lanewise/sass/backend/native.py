@@ -34,6 +34,7 @@ SHARED_BASE = given("special", 32, "shared_base", 15 << 24, 24)
 # Marks a block that seldom runs, so that it stays a branch and goes out of the way.
 COLD = "cold"
 LANE_BY_LANE = "each "  # before a text that must run once for each lane, even if their values agree
+SIZES = {1: ".U8", 2: ".U16", 4: "", 8: ".64", 16: ".128"}  # of an access, by its bytes
 PLACES = re.compile(r"\{([a-z])(\d*)\}")
 
 

@@ -21,9 +21,10 @@ from lanewise.sass.backend.overlay import consumer_for
 from lanewise.sass.backend.predicate import predicate_branches
 from lanewise.sass.backend.schedule import schedule
 from lanewise.sass.backend.selection import select_instructions
-from lanewise.sass.backend.target import MOST_REGISTERS, SYSTEM_CALLS, Options, Refusal, Target
+from lanewise.sass.backend.target import SYSTEM_CALLS, Options, Refusal, Target
 from lanewise.sass.backend.unroll import lines_kept_rolled, unroll_loops
 from lanewise.sass.backend.widen import widen_narrow_values
+from lanewise.sass.words import MOST_REGISTERS
 from lanewise.ssa.inline import Program
 from lanewise.ssa.ir import Function, Value
 from lanewise.ssa.pipeline import dump, stage
@@ -48,10 +49,7 @@ def _ssa_passes(binding: Binding) -> list[tuple[int, Callable[[Function], None]]
         (0, binding.bind_spaces),
         (0, binding.bind_operations),  # after that, which looks for conversions of addresses
         (0, binding.bind_constants),
-        (
-            2,
-            binding.promote_frame,
-        ),  # while a division is still one operation, and its loop one block
+        (2, binding.promote_frame),  # before a division's expansion splits its loop into blocks
         (2, aggregate_atomics),
         (0, expand_atomics),
         (0, expand_routines),

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.binary import attributes, cubin_writer
 from lanewise.binary.cubin import Cubin
 from lanewise.errors import LanewiseError
-from lanewise.sass.backend.target import MOST_REGISTERS, Options
+from lanewise.sass.backend.target import Options
+from lanewise.sass.syntax import parse_target
+from lanewise.sass.words import MOST_REGISTERS
 
 
 class Output(NamedTuple):
@@ -55,7 +56,7 @@ def _compile(text: str | bytes, path: str, arch: str | None, options: Options) -
     from lanewise.sass.backend.module import compile_module
 
     module = parse(text, path)
-    if not (named := re.fullmatch(r"sm_(\d{2,3})(a?)", arch or module.target)):
+    if not (target := parse_target(arch or module.target)):
         raise LanewiseError(f"`{arch or module.target}` is no architecture that has machine code")
-    cubin, spills = compile_module(module, int(named[1]), bool(named[2]), options)
+    cubin, spills = compile_module(module, *target, options)
     return Output(cubin_writer.write(cubin), "".join(_report(cubin, spills)))

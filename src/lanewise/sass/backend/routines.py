@@ -51,10 +51,8 @@ def _unless(is_rare: Value, usual: Value, careful: Callable[[], Value]) -> Value
 def _is_moderate(x: Value) -> Value:
     """Whether no step of a quotient can overflow or underflow."""
     if x.op == "const":
-        exponent, bias = (
-            (x.attr >> 23 & 0xFF, 127) if x.bits == 32 else (x.attr >> 52 & 0x7FF, 1023)
-        )
-        return constant(abs(exponent - bias) < (50 if x.bits == 32 else 400), 1)
+        exponent = (x.attr >> 23 & 0xFF) - 127 if x.bits == 32 else (x.attr >> 52 & 0x7FF) - 1023
+        return constant(abs(exponent) < (50 if x.bits == 32 else 400), 1)
     # As an f32, the high word of an f64 has an eighth of its exponent.
     size = fabs(unpack(x, 32)[-1])
     return fcmp("ogt", size, real(2.0**-50, 32)) & fcmp("olt", size, real(2.0**50, 32))

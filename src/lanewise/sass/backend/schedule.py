@@ -12,7 +12,8 @@ from collections import defaultdict
 
 from lanewise.sass.backend.machine import COPY, STACK, Block, Code, Op, Order, Reg, flat, live_out
 from lanewise.sass.backend.native import opcode_of
-from lanewise.sass.backend.target import HIDDEN_REGISTERS
+from lanewise.sass.backend.target import PREDICATES
+from lanewise.sass.words import HIDDEN_REGISTERS
 
 # Typical cycles to the result, and between two issues to one unit. They only guide the order.
 _ALU = (5, "alu", 2)
@@ -31,7 +32,6 @@ _TO_GUARD = 13
 _WINDOW = 160  # how far an instruction may rise
 _CANDIDATES = 24
 _MOST_PAIRS = 2000  # of accesses that are told apart; then a write counts as a fence
-_PREDICATES = 7
 # The most registers a thread may have for 16, 12, 10, 8... warps to share a quarter of the file.
 _STEPS = (32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255)
 _COMFORTABLE = 64  # beyond this, a block of 1,024 threads would not launch
@@ -166,7 +166,7 @@ class _Scheduler:
         return freed
 
     def run(self, profile: dict[str, list[int]], budget: int) -> list[Op]:
-        files = [("R", profile["R"], budget), ("P", profile["P"], _PREDICATES)]
+        files = [("R", profile["R"], budget), ("P", profile["P"], PREDICATES)]
         count, waits, depths, units = len(self.ops), self.waits, self.depths, self.units
         ready = [index for index in range(count) if not waits[index]]
         earliest, placed = [0] * count, [False] * (count + 1)
@@ -227,7 +227,7 @@ def _thrifty_order(block: Block, live_after: dict[Reg, None]) -> list[Op]:
 
 
 def _most(profile: dict[str, list[int]]) -> tuple[int, int]:
-    return max(profile["R"], default=0), max([_PREDICATES, *profile["P"]])
+    return max(profile["R"], default=0), max([PREDICATES, *profile["P"]])
 
 
 def _loads(block: Block) -> int:

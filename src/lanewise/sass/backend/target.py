@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from lanewise.sass.words import MOST_REGISTERS
 from lanewise.ssa.ir import Site
 
-MOST_REGISTERS = 255
-# A kernel declares two registers more than it names.
-HIDDEN_REGISTERS = 2
+PREDICATES = 7
+FRAME_ALIGN = 16
+FIRST_ARGUMENT = 4  # the register, in a call to the driver
 VARIABLE_BANK, ADDRESS_BANK = 3, 4
 DESCRIPTOR = 60  # the pair of uniform registers that global accesses name
 BLOCK_BASE = 59  # the uniform register that holds where this block's shared memory starts
@@ -29,6 +30,10 @@ class Target(NamedTuple):
     @property
     def is_hopper(self) -> bool:
         return self.sm >= 90
+
+    def start_of(self, space: str) -> tuple[int, int]:
+        """The constant bank of "param" or "const", and the offset in it."""
+        return (0, self.parameters) if space == "param" else (VARIABLE_BANK, 0)
 
     def padded(self, padding: int) -> Target:
         """For a kernel whose first parameter comes this many bytes late."""

@@ -13,7 +13,7 @@ from importlib import import_module
 from lanewise.binary import attributes, elf
 from lanewise.binary.cubin import RELOCATION_TYPES, Cubin, Function, Section, Symbol
 from lanewise.errors import UnsupportedError
-from lanewise.sass.backend.module import MANAGED, VARIABLES
+from lanewise.sass.backend.module import DIRECTIVES, MANAGED, VARIABLES
 from lanewise.sass.backend.target import TARGETS
 from lanewise.sass.lifter.kernel import FRAME, LIFTS, SHARED, Kernel, Unliftable, identifier
 from lanewise.sass.lifter.system import SYSTEM_FUNCTIONS
@@ -23,11 +23,6 @@ from lanewise.sass.words import WORD_SIZE
 for _family in ("numbers", "copies", "matrices", "textures"):
     import_module(f"{__name__}.{_family}")
 
-_DIRECTIVES = {
-    "MAX_THREADS": "maxntid",
-    "REQNTID": "reqntid",
-    "CTA_PER_CLUSTER": "reqnctapercluster",
-}
 _WIDEST_SWIZZLE = 1024  # bytes: shared memory starts at a multiple of it, as on the card
 _TENSOR_MAP = 128  # bytes: no parameter needs more alignment
 _RECURSION_STACK = 8192  # more bytes for a kernel that asks where its stack ends
@@ -91,7 +86,7 @@ def _kernel(cubin: Cubin, function: Function) -> Iterator[str]:
         for number, (offset, size) in enumerate(kernel.parameters)
     )
     yield f".visible .entry {function.name}({', '.join(parameters)})"
-    for name, directive in _DIRECTIVES.items():
+    for directive, name in DIRECTIVES.items():
         for attribute in attributes.find(function.attributes, name):
             yield f".{directive} {', '.join(map(str, attribute.values))}"
     yield "{"

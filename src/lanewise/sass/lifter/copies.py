@@ -24,10 +24,8 @@ def _negated_count(k: Kernel, count: str) -> str:
 
 
 def _arrive(k: Kernel, instruction: Instruction, d: Operand, place: Operand, a: Operand) -> None:
-    found, barrier = (
-        modifiers(instruction, "ARRIVE", "TRANS64", "RED", "OPTOUT", *_ARRIVALS),
-        _barrier(k, place),
-    )
+    found = modifiers(instruction, "ARRIVE", "TRANS64", "RED", "OPTOUT", *_ARRIVALS)
+    barrier = _barrier(k, place)
     kind = next((name for name in found if name in _ARRIVALS), "")
     number = 1 if "1" in kind else k.word(a)
     if kind.startswith("A0"):
@@ -136,10 +134,8 @@ def copy_range(
 def copy_tensor(
     k: Kernel, instruction: Instruction, box: Operand, tensor: Operand, *more: Operand
 ) -> None:
-    found, reads = (
-        modifiers(instruction, *_RANKS, "IM2COL", "MULTICAST", *_OPERATIONS),
-        instruction.opcode == "UTMALDG",
-    )
+    found = modifiers(instruction, *_RANKS, "IM2COL", "MULTICAST", *_OPERATIONS)
+    reads = instruction.opcode == "UTMALDG"
     rank = int(found[0][0])
     words = _uniforms(k, box, 1 + reads + rank)
     place = f"[{generic(k, k.join(*_uniforms(k, tensor, 2)))}, {vector(words[-rank:])}]"

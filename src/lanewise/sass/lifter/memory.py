@@ -118,10 +118,8 @@ def atomic(k: Kernel, instruction: Instruction, *operands: Operand) -> None:
     if operation in ("and", "or", "xor", "exch", "cas"):
         type = "b" + type[1:]
     at = next(index for index, operand in enumerate(operands) if "[" in operand.kind)
-    space, is_wide = (
-        {"ATOMS": ".shared", "ATOM": ""}.get(instruction.opcode, ".global"),
-        type.endswith("64"),
-    )
+    space = {"ATOMS": ".shared", "ATOM": ""}.get(instruction.opcode, ".global")
+    is_wide = type.endswith("64")
     values = [k.pair(data) if is_wide else k.word(data) for data in operands[at + 1 :]]
     name, place = f"atom{space}.{operation}.{type}", address(k, operands[at], space)
     old = k.make(name, place, *values, type="b64" if is_wide else "b32")

@@ -118,6 +118,14 @@ def extreme(
     k.write(d, k.make(f"{'max' if least.prefix else 'min'}.{type}", k.word(a), k.word(b)))
 
 
+@lifts("VABSDIFF")
+def distance(
+    k: Kernel, instruction: Instruction, d: Operand, a: Operand, b: Operand, c: Operand
+) -> None:
+    type = "u32" if modifiers(instruction, "U32") else "s32"
+    k.write(d, k.make(f"sad.{type}", *map(k.word, (a, b, c))))
+
+
 @lifts("SHF", "USHF")
 def funnel_shift(
     k: Kernel, instruction: Instruction, d: Operand, low: Operand, count: Operand, high: Operand

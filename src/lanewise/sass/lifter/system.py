@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.sass.backend.overlay.warp import REDUCTIONS
+from lanewise.sass.backend.target import FIRST_ARGUMENT
 from lanewise.sass.lifter.kernel import (
     FRAME,
     LIFTS,
@@ -18,7 +19,6 @@ from lanewise.sass.lifter.kernel import (
 from lanewise.sass.syntax import PT, URZ, Instruction, Operand
 from lanewise.sass.words import WORD_SIZE
 
-_FIRST_ARGUMENT = 4
 _CLOBBERED = "0xdeadbeef"  # what a call leaves in the registers
 _SPECIALS = {
     **{
@@ -106,7 +106,7 @@ def trap(k: Kernel, *_: object) -> None:
 def call(k: Kernel, instruction: Instruction, callee: Operand) -> None:
     if "REL" in modifiers(instruction, "ABS", "REL", "NOINC"):
         return _meet_in_subroutine(k, int(callee.values[0]))
-    signature, number, arguments = SYSTEM_FUNCTIONS[k.callee], _FIRST_ARGUMENT, []
+    signature, number, arguments = SYSTEM_FUNCTIONS[k.callee], FIRST_ARGUMENT, []
     for bits in signature.parameters:
         number += number % (bits // 32)
         arguments.append(k.join(f"%R{number}", f"%R{number + 1}") if bits == 64 else f"%R{number}")
@@ -115,7 +115,7 @@ def call(k: Kernel, instruction: Instruction, callee: Operand) -> None:
     k.do("call", *(f"({result})" for result in results), k.callee, f"({', '.join(arguments)})")
     for clobbered in (0, *range(2, k.function.registers)):
         k.do("mov.b32", f"%R{clobbered}", _CLOBBERED)
-    return k.write(Operand("R", (_FIRST_ARGUMENT,)), *results)
+    return k.write(Operand("R", (FIRST_ARGUMENT,)), *results)
 
 
 def _meet_in_subroutine(k: Kernel, start: int) -> None:

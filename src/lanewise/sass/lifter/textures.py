@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TypeVar
 
+from lanewise.sass.backend.native import SIZES
 from lanewise.sass.backend.overlay.textures import (
     BORDERS,
     CHANNELS,
     GEOMETRIES,
     SIDES,
-    SIZES,
     SURFACES,
 )
 from lanewise.sass.lifter.kernel import Kernel, Unliftable, lifts, modifiers, vector
@@ -71,10 +71,8 @@ def _on_cube(k: Kernel, direction: list[str]) -> list[str]:
 def sample(
     k: Kernel, instruction: Instruction, high: Operand, low: Operand, *operands: Operand
 ) -> None:
-    found, opcode = (
-        modifiers(instruction, "LL", "LZ", "CL", "AOFFI", "DC", *"RGBA"),
-        instruction.opcode,
-    )
+    found = modifiers(instruction, "LL", "LZ", "CL", "AOFFI", "DC", *"RGBA")
+    opcode = instruction.opcode
     ((geometry, axes),) = (_GEOMETRIES[operand.suffix] for operand in operands if not operand.kind)
     if high.kind != "R" or (opcode == "TEX" and "LL" not in found):
         raise Unliftable
@@ -82,10 +80,8 @@ def sample(
         place, more = _gradients(k, axes, geometry[0] == "a", "AOFFI" in found, *operands)
     else:
         extras = [name for name in ("LL", "AOFFI", "DC") if name in found]
-        place, more = (
-            k.words(operands[0], axes + (geometry[0] == "a")),
-            k.words(operands[1], len(extras)),
-        )
+        place = k.words(operands[0], axes + (geometry[0] == "a"))
+        more = k.words(operands[1], len(extras))
         if "AOFFI" in found:
             at, fields = extras.index("AOFFI"), (8, 6) if opcode == "TLD4" else (4, 4)
             more[at] = _offsets(k, more[at], axes, 0, *fields)
@@ -139,7 +135,7 @@ def on_surface(k: Kernel, instruction: Instruction, *operands: Operand) -> None:
         return k.do(
             f"sured.{unit}.{operation}.{geometry}.{type}.{border}", place, k.number(data, type)
         )
-    bits = 32 * _named(instruction, CHANNELS) if "P" in found else _named(instruction, SIZES)
+    bits = 32 * _named(instruction, CHANNELS) if "P" in found else 8 * _named(instruction, SIZES)
     name, count = f"{unit}.{geometry}.{_DATA[bits]}.{border}", max(bits // 32, 1)
     if not loads:
         return k.do("sust." + name, place, vector(k.words(data, count)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from lanewise.sass.backend.native import LANE_BY_LANE, effect, staged
+from lanewise.sass.backend.native import LANE_BY_LANE, SIZES, effect, staged
 from lanewise.sass.backend.overlay.mbarrier import ARRIVE, by_atomics, word_of
 from lanewise.sass.backend.overlay.memory import acquire, invalidate_map, release, scope_of
 from lanewise.sass.backend.overlay.registry import overlay, shared, spelled
@@ -16,7 +16,6 @@ from lanewise.ssa.meanings.vectors import as_list
 from lanewise.ssa.translate import Pointer, Statement
 
 _MOST_GROUPS = 63
-_SIZES = {4: "", 8: ".64", 16: ".128"}
 REDUCED_TYPES = {
     "u32": "", "s32": ".S32", "u64": ".U64", "s64": ".S64",
     "f16": ".F16.RN", "bf16": ".BF16.RN", "f32": ".F32.RN", "f64": ".F64.RN",
@@ -32,7 +31,7 @@ def _await_groups(board: int, pending: int) -> None:
 def _copy_words(
     statement: Statement, to: Pointer, from_: Pointer, size: Value, *rest: Value
 ) -> None:
-    name, source = f"LDGSTS.E{'.BYPASS' * statement.has('cg')}{_SIZES[size.attr]}", from_.address
+    name, source = f"LDGSTS.E{'.BYPASS' * statement.has('cg')}{SIZES[size.attr]}", from_.address
     reads = [~filled if filled.bits == 1 else ne(filled, 0) for filled in rest]
     if rest and rest[0].bits > 1 and (missing := -rest[0] & size.attr - 1).known != 0:
         name, source = name + ".ZFILL", source + resize(missing, 64)
@@ -123,7 +122,7 @@ def copy(statement: Statement, *operands: Any) -> None:
 def send(statement: Statement, to: Pointer, source: Value | list[Value], barrier: Pointer) -> None:
     data, places = pack(as_list(source)), pack([word_of(statement, x) for x in (to, barrier)])
     name = "STAS" if statement.opcode == "st" else "REDAS" + _reduction(statement)
-    name += ".S32" if statement.opcode == "red" and statement.signed else _SIZES[data.bits // 8]
+    name += ".S32" if statement.opcode == "red" and statement.signed else SIZES[data.bits // 8]
     effect(name + " [{r}.64], {r}", places, data)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from lanewise.ptx.syntax import Pair
-from lanewise.sass.backend.native import machine, staged
+from lanewise.sass.backend.native import SIZES, machine, staged
 from lanewise.sass.backend.overlay.numbers import function_unit
 from lanewise.sass.backend.overlay.registry import overlay, spelled
 from lanewise.ssa.build import fabs, fmul, pack, real, resize, umin, unpack
@@ -24,7 +24,6 @@ GEOMETRIES = {
 }  # fmt: skip
 SURFACES = {"1d": ".1D", "2d": ".2D", "3d": ".3D", "a1d": ".1D_ARRAY", "a2d": ".2D_ARRAY"}
 BORDERS = {"trap": ".TRAP", "clamp": "", "zero": ".IGN"}
-SIZES = {8: ".U8", 16: ".U16", 32: "", 64: ".64", 128: ".128"}
 CHANNELS = {1: ".R", 2: ".RG", 4: ""}
 SIDES = ("width", "height", "depth")
 LAST_LAYER = 0xFFFF
@@ -154,7 +153,7 @@ def _on_surface(
 def load(statement: Statement, pointer: Pointer) -> list[Value]:
     count = vector_length(statement)
     bits = statement.bits * count
-    words = _on_surface(statement, pointer, "SULD.D.BA", SIZES[bits], [], max(bits // 32, 1))
+    words = _on_surface(statement, pointer, "SULD.D.BA", SIZES[bits // 8], [], max(bits // 32, 1))
     return unpack(pack(words), statement.bits)[:count]
 
 
@@ -162,10 +161,10 @@ def load(statement: Statement, pointer: Pointer) -> list[Value]:
 def store(statement: Statement, pointer: Pointer, source: Value | list[Value]) -> None:
     data = pack([resize(item, statement.bits) for item in as_list(source)])
     words = unpack(resize(data, max(data.bits, 32)), 32)
-    name, kind = (
-        ("SUST.P", CHANNELS[len(words)]) if statement.has("p") else ("SUST.D.BA", SIZES[data.bits])
-    )
-    _on_surface(statement, pointer, name, kind, words)
+    if statement.has("p"):
+        _on_surface(statement, pointer, "SUST.P", CHANNELS[len(words)], words)
+    else:
+        _on_surface(statement, pointer, "SUST.D.BA", SIZES[data.bits // 8], words)
 
 
 @overlay("sured", is_hoppers=True)

@@ -10,6 +10,7 @@ from lanewise.sass.backend.addresses import (
 )
 from lanewise.sass.backend.lower import atomic_modifiers
 from lanewise.sass.backend.machine import Extent, Order, Reg
+from lanewise.sass.backend.native import SIZES
 from lanewise.sass.backend.overlay.memory import READ_ONLY, SYSTEM_SCOPE
 from lanewise.sass.backend.predicate import unguarded
 from lanewise.sass.backend.selection.selector import (
@@ -20,12 +21,11 @@ from lanewise.sass.backend.selection.selector import (
     decorated,
     selects,
 )
-from lanewise.sass.backend.target import BLOCK_BASE, DESCRIPTOR, VARIABLE_BANK, Refusal
+from lanewise.sass.backend.target import BLOCK_BASE, DESCRIPTOR, Refusal
 from lanewise.ssa.ir import Value
 from lanewise.ssa.operations import Access, is_non_negative
 
 _SUFFIXES = {"global": "G.E", READ_ONLY: "G.E", "generic": ".E", "shared": "S", "local": "L"}
-_SIZES = {1: ".U8", 2: ".U16", 4: "", 8: ".64", 16: ".128"}
 
 
 def address_operand(
@@ -39,7 +39,7 @@ def address_operand(
     base, offset = base_and_offset(address, reach)
     offset += shift
     if space in ("const", "param"):
-        number, start = (VARIABLE_BANK, 0) if space == "const" else (0, s.target.parameters)
+        number, start = s.target.start_of(space)
         # The sum must not rest on wrapping round, since the bits above it choose a bank.
         is_safe = is_non_negative(base) or 0 <= offset - shift < 1 << base.low_zeros
         if not 0 <= start + offset < 1 << 15 or not is_safe:
@@ -61,9 +61,9 @@ def _extent(access: Access, address: Value) -> Extent:
 
 def _access_name(verb: str, value: Value) -> str:
     access: Access = value.attr
-    if access.space not in _SUFFIXES or access.size not in _SIZES:
+    if access.space not in _SUFFIXES or access.size not in SIZES:
         raise Refusal(value.site)
-    name = verb + _SUFFIXES[access.space] + _SIZES[access.size]
+    name = verb + _SUFFIXES[access.space] + SIZES[access.size]
     if access.space == READ_ONLY:
         return name + ".CONSTANT"
     return name + ".STRONG.SYS" * (access.volatile and access.space not in NARROW_SPACES)
@@ -75,11 +75,10 @@ def load(s: Selector, value: Value, address: Value) -> Words:
     words = tuple(Reg() for _ in range(-(-access.size // 4)))
     if access.space in ("const", "param"):
         for at in range(0, len(words), 2):
-            name, place = (
-                _SIZES[min(access.size, 8)],
-                address_operand(s, access.space, address, 4 * at),
+            place = address_operand(s, access.space, address, 4 * at)
+            s.emit(
+                "LDC" + SIZES[min(access.size, 8)], [words[at : at + 2]], place, order=Order.READ
             )
-            s.emit("LDC" + name, [words[at : at + 2]], place, order=Order.READ)
         return words
     name, place = _access_name("LD", value), address_operand(s, access.space, address)
     order = Order.FENCE if access.volatile else Order.READ
@@ -123,9 +122,8 @@ def store(s: Selector, value: Value, address: Value, *elements: Value) -> None:
     access: Access = value.attr
     name, data = _access_name("ST", value), s.register(*_packed(s, elements, access.bits))
     order = Order.FENCE if access.volatile else Order.WRITE
-    s.emit(name, [], address_operand(s, access.space, address), data, order=order).extent = _extent(
-        access, address
-    )
+    place = address_operand(s, access.space, address)
+    s.emit(name, [], place, data, order=order).extent = _extent(access, address)
 
 
 @selects("atomic")
@@ -148,15 +146,12 @@ def atomic(s: Selector, value: Value, address: Value, *operands: Value) -> Words
     scope = ".STRONG.SYS" if kind.name.endswith(SYSTEM_SCOPE) else ".STRONG.GPU"
     if kind.space == "shared":
         sink = [] if wanted else ["RZ"]
-        s.emit(f"ATOMS.{modifiers}", [result] * wanted, *sink, place, *data, order=Order.FENCE)
+        order = Order.FENCE if wanted else Order.WRITE  # a mere count holds up no global load
+        op = s.emit(f"ATOMS.{modifiers}", [result] * wanted, *sink, place, *data, order=order)
+        op.extent = _extent(Access(kind.space, value.bits), address)
     elif wanted or kind.space == "generic":
-        s.emit(
-            f"ATOM{_SUFFIXES[kind.space]}.{modifiers}{scope} PT,",
-            [result],
-            place,
-            *data,
-            order=Order.FENCE,
-        )
+        name = f"ATOM{_SUFFIXES[kind.space]}.{modifiers}{scope} PT,"
+        s.emit(name, [result], place, *data, order=Order.FENCE)
     else:
         s.emit(f"REDG.E.{modifiers}{scope}", [], place, *data, order=Order.FENCE)
     return result
