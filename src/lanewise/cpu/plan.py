@@ -146,7 +146,9 @@ def plan(
     if variant.scale < tuned_from and not (forced and tuned_from <= abi.TOP_SCALE):
         return [Plan(binding, general, tuned_from)]
     widths = [WARP]
-    if geometry.threads > WARP and not (prober or needs_warps(function)):  # tools see whole warps
+    # One warp with no barrier may well count on running in step. Tools see whole warps.
+    may_split = geometry.threads > WARP or len(general.regions) > 1
+    if may_split and not (prober or needs_warps(function)):
         for order in other_orders(variant.block) if may_be_reordered(general.shapes) else ():
             other = bind(lay_out(variant, WARP, order))
             if _keeps_step(other[0], other[2]) and is_clearly_better(

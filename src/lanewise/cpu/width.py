@@ -19,9 +19,10 @@ _TRIPS = 8  # a guess, for each level of loops
 # Rough cycles for one thread.
 _SCALAR_OPERATION, _SCALAR_ACCESS, _MISPREDICTED = 0.35, 0.8, 4.0
 _VECTOR_OPERATION, _GATHER, _SLOW_GATHER = 0.4, 1.2, 2.0
+_LONG_DIVISION = 10.0
 _CLEAR_LEAD, _CLEAR_GAIN = 2.5, 0.75
 _COMMUTING = ("add", "and", "or", "xor", "umin", "umax", "smin", "smax")
-_LANES_BUSY = 0.5  # in a loop whose trip count depends on data
+_LANES_BUSY = 0.5  # in a loop that lanes leave at different trips
 
 
 def needs_warps(function: Function) -> bool:
@@ -87,8 +88,7 @@ def _weighed(
             one, many = _costs(block, shapes, isa)
             loop = flow.forest.innermost.get(block)
             while loop:
-                ends = (source.condition for source, _ in loop.exits)
-                uneven = flow.is_divergent(loop) and not shapes.from_data.isdisjoint(ends)
+                uneven = flow.is_divergent(loop) and not shapes.counts_in_step(loop)
                 one, many = one * _TRIPS, many * _TRIPS / (_LANES_BUSY if uneven else 1)
                 loop = loop.parent
             yield one, many, flow, flow.forest.innermost.get(block)
@@ -133,6 +133,8 @@ def _costs(block: Block, shapes: Divergence, isa: target.InstructionSet) -> tupl
                 span = max(address.offsets, default=0) - min(address.offsets, default=0)
                 is_sparse = span > 2 * len(address.offsets) * value.attr.size
                 vector += _SCALAR_ACCESS * (1 if is_sparse else 2 / lanes)
+        elif value.op[1:] in ("div", "rem") and value.op[0] != "f" and value.bits > 32:
+            scalar, vector = scalar + _LONG_DIVISION, vector + _LONG_DIVISION  # lane by lane
         else:
             scalar += _SCALAR_OPERATION
             if shapes[value].level is Level.LANE:
