@@ -12,8 +12,9 @@ from collections.abc import Callable
 from lanewise.cpu.values import Values
 
 _TYPE = r"(?:<\d+ x \w+>|\bi\d+|\bptr|\bfloat|\bdouble)"
-_NAME = re.compile(rf"(?:({_TYPE}) )?%(\w+)|^(\w+):", re.MULTILINE)
-_DEFINITION = re.compile(r"^%(\w+) =|^(\w+):", re.MULTILINE)
+_NAME = re.compile(r"%(\w+)")
+_LABEL = re.compile(r"%(\w+:)")
+_LAST_TYPE = re.compile(rf"({_TYPE}) $")
 _FIRST_TYPE = re.compile(_TYPE)
 
 
@@ -38,20 +39,18 @@ def outlined(values: Values, emit: Callable[[], list[str]], type_: str) -> list[
 
 def _close(text: str) -> tuple[str, dict[str, str]]:
     """Numbers the text's own names in order. Gives the others, with their types."""
-    own = (value or label for value, label in _DEFINITION.findall(text))
-    names = {name: f"n{index}" for index, name in enumerate(own)}
+    # Labels are names too.
+    marked = ["%" + line if line[-1] == ":" else line for line in text.splitlines()]
+    own = [line[1:].partition(" ")[0].rstrip(":") for line in marked if line[0] == "%"]
+    names = {name: f"%n{index}" for index, name in enumerate(own)}
     parameters: dict[str, str] = {}
-
-    def rename(match: re.Match[str]) -> str:
-        kind, name, label = match.groups()
-        if label:
-            return f"{names[label]}:"
-        if name not in names:
+    pieces = _NAME.split("\n".join(marked))
+    for at in range(1, len(pieces), 2):
+        if (name := pieces[at]) not in names:
             # An operand with no type before it has that of its instruction.
-            first = _FIRST_TYPE.search(text, text.rfind("\n", 0, match.start()))
-            assert first is not None
-            names[name] = f"p{len(parameters)}"
-            parameters[name] = kind or first[0]
-        return f"{kind} %{names[name]}" if kind else f"%{names[name]}"
-
-    return _NAME.sub(rename, text), parameters
+            line = "".join(pieces[:at]).rpartition("\n")[2]
+            found = _LAST_TYPE.search(line) or _FIRST_TYPE.search(line)
+            assert found is not None
+            names[name], parameters[name] = f"%p{len(parameters)}", found[0].strip()
+        pieces[at] = names[name]
+    return _LABEL.sub(r"\1", "".join(pieces)), parameters
