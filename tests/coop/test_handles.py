@@ -1,4 +1,6 @@
-"""Textures that the recording has no room for: one for each lane, and one of over 2 GiB."""
+"""Textures that the recording has no room for: one for each lane, a huge one, a damaged one."""
+
+import ctypes
 
 import numpy as np
 from coop.bench import Case, Setup, vector
@@ -6,6 +8,7 @@ from coop.recording import bench
 from coop.texture_cases import Image, bits, texture_object
 
 from lanewise.api.structures import ctype
+from lanewise.ssa.descriptors import Texture
 
 SAMPLE = f"tex.2d.v4.f32.f32 {vector('out', 0, 4)}, [%in0, {{%in1, %in2}}];"
 
@@ -43,3 +46,15 @@ def test_rows_beyond_two_gibibytes():
         return Setup([handle, bits(np.full(32, 3)), bits(rows)])
 
     assert list(first_channel(prepare, 32)) == list(rows + 3)
+
+
+def test_a_damaged_description_reaches_no_memory_of_the_host():
+    def prepare(bench, _):
+        like = np.empty(ctypes.sizeof(Texture), "u1")
+        copy = bench.download(texture_object(bench, Image("2d", linear=1)), like)
+        fields = Texture.from_buffer(copy)
+        fields.channels = fields.channel_bytes = fields.texel_bytes = 1 << 20
+        fields.filters_linearly = fields.filters_levels_linearly = 31
+        return Setup([bench.upload(copy), bits(np.ones(32)), bits(np.ones(32))])
+
+    assert len(set(first_channel(prepare, 32).view("u4"))) == 1

@@ -72,10 +72,8 @@ def atomic(space: str, address: Value, operation: str, type_name: str, *operands
     """Applies one of OPERATIONS to one element, and gives what was there."""
     bits = operands[0].bits
     if operation == "add" and type_name in ("f32", "f64") and space != "shared":
-        name, update = (
-            f"global.add.{type_name}",
-            _global_add(FORMATS[type_name], space == "generic"),
-        )
+        name = f"global.add.{type_name}"
+        update = _global_add(FORMATS[type_name], space == "generic")
         if space == "generic":
             operands = (*operands, emit("in_space", 1, address, attr="shared"))
     else:

@@ -43,10 +43,7 @@ def send(
 ) -> None:
     if barrier is None:
         raise statement.unsupported()
-    address, values = (
-        shared_address(statement, pointer),
-        as_list(source),
-    )
+    address, values = shared_address(statement, pointer), as_list(source)
     if statement.opcode == "st":
         store("shared", address, *values)
     else:

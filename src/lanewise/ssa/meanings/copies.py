@@ -59,12 +59,8 @@ def _copy_range(statement: Statement, to: Pointer, from_: Pointer, size: Value, 
     target_space = statement.space
     source_space = "global" if target_space == "shared" and statement.has("global") else "shared"
     signals = [rest[0].address, *rest[1:]] if rest else []
-    with lane_by_lane(to.address, from_.address, size, *signals) as (
-        target,
-        source,
-        size,
-        *signals,
-    ):
+    with lane_by_lane(to.address, from_.address, size, *signals) as scalars:
+        target, source, size, *signals = scalars
         trap(ne((target | source) & CHUNK - 1, 0), "MISALIGNED_ADDRESS")
         with each_receiver(signals[1:], target, *signals[:1]) as (target, *barriers):
             if statement.has("reduce"):

@@ -40,6 +40,7 @@ from lanewise.ssa.translate import Pointer, Statement
 _GEOMETRIES = {"1d": 1, "2d": 2, "3d": 3, "a1d": 1, "a2d": 2, "cube": 3, "acube": 3}
 SIDES = ("width", "height", "depth")
 _FACES, _CORNERS, _TEXEL_WORDS = 6, 4, 4
+_GATHER_ORDER = 0b01_00_10_11  # each corner's place among the results, from the right
 _RESULTS, _PACE = Group(32, 4), Pace(vectors=4)
 _ZERO = constant(0, 32)
 
@@ -73,6 +74,22 @@ def row_address(level: Record, y: Value, z: Value) -> Value:
     return level["data"] + resize(y, 64) * level["row_pitch"] + resize(z, 64) * level["layer_pitch"]
 
 
+def _texel_word(level: Record, indexes: list[Value], size: Value, start: Value) -> Value:
+    """Up to four bytes of a texel, from `start` on. Offsets of 32 bits are quicker, if they do."""
+    (x, y, z), data = indexes, level["data"] + resize(start, 64)
+    row, layer = level["row_pitch"], level["layer_pitch"]
+    extent = row * resize(level["height"], 64) + layer * resize(level["depth"] - 1, 64)
+    offset = x * size + y * resize(row, 32) + z * resize(layer, 32) + (resize(data, 32) & 3)
+
+    def near() -> Value:
+        return load("global", (data & -4) + resize(offset >> 2, 64) * 4, 32)
+
+    def far() -> Value:
+        return load("global", row_address(level, y, z) + resize(x * size + start, 64) & -4, 32)
+
+    return choose(ult(extent, 2**31), near, far) >> (offset & 3) * 8
+
+
 class _Request(NamedTuple):
     """What every instruction that reads texels gives its routine."""
 
@@ -100,7 +117,10 @@ class _Slice(NamedTuple):
 
 
 class _Sampler:
-    """Whatever depends on the descriptor is a branch that all lanes take alike."""
+    """Whatever depends on the descriptor is a branch that all lanes take alike.
+
+    A stray handle can name any bytes at all, so no field indexes `Registers` without a bound.
+    """
 
     def __init__(self, request: _Request) -> None:
         self.texture = texture = Record(Texture, "global", request.handle)
@@ -120,6 +140,7 @@ class _Sampler:
                 self._layer += umin(umin(self._named_layer, 0xFFFF) * _FACES, depth - _FACES)
         elif request.layer:
             self._layer = umin(self._named_layer, depth - 1)
+        self._channels = umin(texture["channels"], _RESULTS.length)
         self._words = Registers(Group(32, _CORNERS * _TEXEL_WORDS))
         self._results = results(_RESULTS)
         self._results.assign([_ZERO] * _RESULTS.length)
@@ -133,36 +154,18 @@ class _Sampler:
         return axes + [[index, index, _ZERO] for index in (_ZERO, self._layer)][len(axes) - 1 :]
 
     def _read(
-        self, level: Record, squares: list[list[Value]], count: Value | int, outside: str
+        self, level: Record, square: list[list[Value]], corners: Value | int, outside: str
     ) -> None:
         """Reads the first corners of a square, whose two x, two y and one z are given."""
-        (xs, ys, (z,)), size = squares, self.texture["texel_bytes"]
-        data, pitches = level["data"], (level["row_pitch"], level["layer_pitch"])
-        is_small = ult(
-            pitches[0] * resize(level["height"], 64) + pitches[1] * resize(level["depth"] - 1, 64),
-            2**31,
-        )
-        row, layer = (resize(pitch, 32) for pitch in pitches)
+        (xs, ys, (z,)), size = square, umin(self.texture["texel_bytes"], 4 * _TEXEL_WORDS)
         across, down = Registers.holding(xs), Registers.holding(ys)
-        with counting(count) as corner:
-            x, y = across[corner & 1], down[corner >> 1]
-            is_outside = slt(x | y | z, 0)
-            x, y, near = (smax(index, 0) for index in (x, y, z))
-            offset = x * size + y * row + near * layer + (resize(data, 32) & 3)
-            with counting(size + 3 >> 2) as word:
-                start = (data & -4) + resize(word * 4, 64)
-
-                def far() -> Value:
-                    address = row_address(level, y, near) + resize(x, 64) * resize(size, 64)
-                    return load("global", (address & -4) + resize(word * 4, 64), 32)
-
-                found = choose(
-                    is_small, lambda: load("global", start + resize(offset >> 2, 64) * 4, 32), far
-                )
-                other = load("global", self.texture.address_of(outside) + resize(word * 4, 64), 32)
-                self._words[corner * _TEXEL_WORDS + word] = select(
-                    is_outside, other, found >> (offset & 3) * 8
-                )
+        with counting(corners) as corner:
+            indexes = across[corner & 1], down[corner >> 1], z
+            is_outside = slt(indexes[0] | indexes[1] | z, 0)
+            with counting(size, 4) as start:
+                found = _texel_word(level, [smax(index, 0) for index in indexes], size, start)
+                other = load("global", self.texture.address_of(outside) + resize(start, 64), 32)
+                self._words[corner * _TEXEL_WORDS + (start >> 2)] = select(is_outside, other, found)
 
     def _channel(self, number: Value) -> Channel:
         texture, is_srgb = self.texture, ult(number, self.texture["srgb_channels"])
@@ -172,13 +175,13 @@ class _Sampler:
     def _raw(self, corner: Value | int, number: Value, channel: Channel) -> Value:
         """A channel of a texel that has been read, in the low bits of a word."""
         start = number * self.texture["channel_bytes"]
-        raw = self._words[(start >> 2) + corner * _TEXEL_WORDS] >> (start & 3) * 8
+        raw = self._words[(start >> 2 & 3) + corner * _TEXEL_WORDS] >> (start & 3) * 8
         return choose(
             ne(channel.is_srgb, 0), lambda: self.texture["linear_light", raw & 0xFF], lambda: raw
         )
 
     def _convert(self) -> None:
-        with counting(self.texture["channels"]) as number:
+        with counting(self._channels) as number:
             channel = self._channel(number)
             self._results[number] = filtering.convert(self._raw(0, number, channel), channel)
 
@@ -204,18 +207,16 @@ class _Sampler:
     def gather(self, component: int) -> None:
         level, number = self.texture.inner("levels", 0), constant(component, 32)
         xs, ys, _ = self._axes(level, constant(1, 32))
-        with when(ult(number, self.texture["channels"])):
+        with when(ult(number, self._channels)):
             self._read(level, [xs[:2], ys[:2], [self._layer]], _CORNERS, "border")
             channel = self._channel(number)
             with counting(_CORNERS) as corner:
-                place = 0b01_00_10_11 >> corner * 2 & 3
-                self._results[place] = filtering.convert(
-                    self._raw(corner, number, channel), channel
-                )
+                raw = self._raw(corner, number, channel)
+                self._results[_GATHER_ORDER >> corner * 2 & 3] = filtering.convert(raw, channel)
 
     def sample(self, detail: Value) -> None:
         """`detail` is the level, with a fraction. Slices are squares of one depth in one level."""
-        is_linear = self.texture["filters_linearly"]
+        is_linear = self.texture["filters_linearly"] & 1
         depth_bits = is_linear if len(self.coordinates) == 3 else _ZERO
         first, between, level_bits = self._levels(detail)
         sums = Registers(Group(64, _RESULTS.length)), Registers(_RESULTS)
@@ -237,7 +238,7 @@ class _Sampler:
                 self._blend(_Slice(number, slices, counts, is_spread, weights), sums)
 
     def _blend(self, own: _Slice, sums: tuple[Registers, Registers]) -> None:
-        with counting(self.texture["channels"]) as number:
+        with counting(self._channels) as number:
             channel, cells = self._channel(number), [Cell(real(-0.0, 64)), Cell(_ZERO)]
             for is_spread in either(own.is_spread):
                 raws = [
@@ -262,7 +263,7 @@ class _Sampler:
         bias, least, most = (texture[name] for name in ("level_bias", "least_level", "most_level"))
         detail = smin(smax(detail + bias, least), most)
         detail = smin(smax(detail, 0), (texture["level_count"] - 1) * ONE)
-        blends = texture["filters_levels_linearly"]
+        blends = texture["filters_levels_linearly"] & 1
         detail = select(ne(blends, 0), detail, detail + ONE // 2 & -ONE)
         return detail >> FRACTION_BITS, detail & ONE - 1, blends
 
