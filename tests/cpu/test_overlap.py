@@ -50,6 +50,7 @@ def test_twice_the_stops_make_about_twice_the_code(stop):
 def test_added_stops_change_no_result(stop):
     with own_context():
         function = cu.cuModuleGetFunction(cu.cuModuleLoadData(chain(stop, 12).encode()), b"k")
-        assert status_of(function, out := upload(bytes(260))) == 0
+        out = upload(bytes(260))
+        assert status_of(function, out) == 0
         found = struct.unpack("64I", download(out, 256))
     assert list(found) == [(thread ^ 1) * (3**24 // 2) % 2**32 for thread in range(64)]

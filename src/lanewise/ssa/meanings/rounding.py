@@ -101,7 +101,7 @@ def add_moderate(a: Value, b: Value) -> Rounded:
     return _from_error(total, fadd(fsub(b, fsub(total, a)), fsub(a, fsub(total, b))))
 
 
-def multiply_add_short(a: Value, b: Value, c: Value, may_overflow: bool) -> Rounded:
+def multiply_add_short(a: Value, b: Value, c: Value, *, may_overflow: bool) -> Rounded:
     """Likewise, for operands that were 16 bits wide.
 
     The sides can be wrong where the product underflows, but then the result is not near a tie
