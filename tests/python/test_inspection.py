@@ -1,5 +1,6 @@
 """`check`, `profile` and `explore` from Python, from a notebook's cells, and from pytest."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -75,6 +76,8 @@ def test_a_fault_is_a_finding_and_other_errors_are_raised(module):
     assert "the pointer is null" in finding.hint
     with pytest.raises(TypeError, match="takes 3 arguments"):
         lanewise.check(module.shift[1, 1])
+    with pytest.raises(lanewise.LanewiseError, match="process failed with status 3"):
+        lanewise.check(os._exit, 3)
     with pytest.raises(lanewise.LanewiseError, match="there is no check `speed`"):
         lanewise.check(module.shift[1, 1], skip=["speed"])
 

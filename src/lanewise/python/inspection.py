@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -157,13 +158,15 @@ def _watch(
             path = next(iter(unsaved), source)
             flags = recording.BUILD_FLAGS[tool] * path.endswith(".cu")
             words = [*flags, *words_of(options), "--", *map(str, arguments)]
-            outcome = replay.Outcome(children.run_program(path, words, settings, bool(unsaved)))
+            if status := children.run_program(path, words, settings, bool(unsaved)):
+                if not recording.stems(folder):  # as when it does not compile
+                    raise LanewiseError(f"the program {children.ending(status)}")
+                print(f"lanewise {tool}: the program {children.ending(status)}", file=sys.stderr)
+            outcome = replay.Outcome(status=status)
         elif options:
             raise TypeError("`options` are for building a program; give a module's to `compile`")
         elif not callable(target):
             raise TypeError(f"{tool} takes kernel[grid, block], a function or a program")
         else:
             outcome = replay.call(target, arguments, folder, settings)
-        if outcome.status and not recording.stems(folder):
-            raise LanewiseError(f"the program {children.ending(outcome.status)}")
         return read(folder, unsaved), outcome

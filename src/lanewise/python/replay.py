@@ -27,9 +27,9 @@ from lanewise.python.streams import Event, Stream
 
 
 class Outcome(NamedTuple):
-    status: int = 0
     result: Any = None
     error: BaseException | None = None
+    status: int = 0  # of a program
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -112,9 +112,9 @@ def call(
         if is_copied:
             cloudpickle.unregister_pickle_by_value(sys.modules[name])
     if status := children.run([*children.PYTHON, __name__, path], settings):
-        return Outcome(status)
+        return Outcome(error=LanewiseError(f"the watched process {children.ending(status)}"))
     with open(path, "rb") as file:
-        return Outcome(0, *pickle.load(file))
+        return Outcome(*pickle.load(file))
 
 
 def _serve(path: str) -> None:

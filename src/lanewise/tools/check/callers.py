@@ -11,6 +11,7 @@ from lanewise.native.dialect import address, embed, i64, libc, native, place_add
 
 DEPTH = 6
 _ATTRIBUTE_BYTES = 64
+_ADDITIONS = 32  # the offset of `dlpi_adds`
 
 
 class Role(IntEnum):
@@ -88,6 +89,20 @@ def enter(function: int, role: int, top: int, frame: int) -> None:
         walk(caller.trace, i64[top], top, frame)
     if role == Role.READS_ERROR and caller.unread:
         i64[caller.unread], caller.unread = 1, 0
+
+
+@native
+def files_loaded() -> int:
+    """How many the dynamic loader has ever added."""
+    count = stack(8)
+    libc.dl_iterate_phdr(address(_take_count), count)
+    return i64[count]
+
+
+@native
+def _take_count(information: int, _size: int, count: int) -> bool:
+    i64[count] = i64[information + _ADDITIONS]
+    return True  # so stop
 
 
 @native

@@ -71,7 +71,8 @@ def fold(findings: Iterable[Finding]) -> list[Finding]:
         folded[key] = (
             dataclasses.replace(first, count=first.count + finding.count) if first else finding
         )
-    return list(folded.values())
+    # A second look at an access counts as no sighting, but may be the only one.
+    return [dataclasses.replace(each, count=each.count or 1) for each in folded.values()]
 
 
 class Suppressions:

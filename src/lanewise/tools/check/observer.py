@@ -66,7 +66,7 @@ class Observer(RecordingTool):
         self._direct: set[str | None] = {None}  # files whose system calls are not yet redirected
         self._has_guards = False
         self._withheld: deque[tuple[int, int]] = deque()
-        self._withheld_bytes = self._failures = self._unblocking = 0
+        self._files_loaded = self._withheld_bytes = self._failures = self._unblocking = 0
         shadow.table = Table.from_address(self.recorder.table)
         callers.initialise()
         if "host" in self._groups:
@@ -92,14 +92,14 @@ class Observer(RecordingTool):
         return modules.addresses(accesses.__name__) | modules.addresses(barriers.__name__)
 
     def loaded(self, function: Function, code: Code, kernel: abi.Kernel) -> None:
-        self._note_mappings()
+        self._note_files()
         self.record_kernel(function, code, kernel, sites=kernel.sites)
 
     # The host's calls
 
     def in_front_of(self, symbol: str, target: int) -> int:
         if symbol not in self._stubs:
-            self._note_mappings()
+            self._note_files()
             role, enter = _ROLES.get(symbol, Role.PLAIN), address(callers.enter)
             self._stubs[symbol] = callers.stub(enter, self._number(symbol), role, target)
         return self._stubs[symbol]
@@ -124,6 +124,13 @@ class Observer(RecordingTool):
             self.recorder.write("function", number=number, name=function)
         return self._functions[function]
 
+    def _note_files(self) -> None:
+        if (count := callers.files_loaded()) != self._files_loaded:
+            self._files_loaded = count
+            self._note_mappings()
+        while self._has_guards and self._direct:
+            system_calls.redirect(self._direct.pop())
+
     def _note_mappings(self) -> None:
         with open("/proc/self/maps", errors="surrogateescape") as file:
             lines = {line for line in file if " r-xp " in line and "/" in line} - self._mappings
@@ -133,8 +140,6 @@ class Observer(RecordingTool):
             numbers = [int(number, 16) for number in (*span.split("-"), offset)]
             self.recorder.write("code", mapping=[*numbers, path])
             self._direct.add(path)
-        while self._has_guards and self._direct:
-            system_calls.redirect(self._direct.pop())
 
     def _write_call(self, event: str, **facts: object) -> None:
         trace = callers.this_caller().trace
@@ -168,7 +173,7 @@ class Observer(RecordingTool):
         self._set_pages(allocation, Page.DEFINED)
         if shadow.wants_host and allocation.sort in (Sort.MANAGED, Sort.PINNED):
             self._has_guards = True
-            self._note_mappings()
+            self._note_files()
         if not allocation.is_exported:
             shadow.moment += 1
             facts = {"start": allocation.start, "size": allocation.size, "moment": shadow.moment}

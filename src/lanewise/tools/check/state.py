@@ -92,6 +92,10 @@ class Run(Structure):
     grid_y: int
     has_bad_access: int
     is_alone: int  # every other operation is ordered before it or after it
+    # For an access by the host.
+    address: int
+    action: int
+    is_second_look: int
     trace: Trace = embed(Trace)
     clock: Array[c_int64] = embed(c_int64 * SLOTS)
 
@@ -227,7 +231,7 @@ def describe(side: Side, owner: int, thread: int, spot: int) -> None:
 def sighting(memory: int, problem: int, block: Block, thread: int, spot: int) -> Sighting:
     libc.memset(memory, 0, sizeof(Sighting))
     seen = Sighting.from_address(memory)
-    seen.problem, seen.moment = problem, shadow.moment
+    seen.problem, seen.moment, seen.count = problem, shadow.moment, not block.run.is_second_look
     describe(seen.side, block.owner, thread, spot)
     return seen
 
@@ -249,14 +253,14 @@ def submit(seen: Sighting) -> None:
         if not entry.problem:
             if table.count < MOST_FINDINGS:
                 table.count += 1
-                seen.count, seen.order = 1, table.count
+                seen.order = table.count
                 libc.memcpy(addressof(entry), seen, sizeof(Sighting))
             else:
                 table.dropped += 1
             break
         is_same = _identity(entry.side) == here and _identity(entry.other) == there
         if is_same and entry.problem == seen.problem:
-            entry.count += 1
+            entry.count += seen.count
             break
         index += 1
     threads.release(place_address(shadow.lock))

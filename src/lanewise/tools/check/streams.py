@@ -9,7 +9,17 @@ from lanewise.device import scheduler, transfers
 from lanewise.device.queues import NEVER, Kind, News, Operation, Queue
 from lanewise.device.transfers import Box, Side
 from lanewise.native import threads
-from lanewise.native.dialect import address, embed, i64, libc, native, place_address, record, stack
+from lanewise.native.dialect import (
+    address,
+    atomic_load,
+    embed,
+    i64,
+    libc,
+    native,
+    place_address,
+    record,
+    stack,
+)
 from lanewise.tools.check import callers, copies, guards, knowledge, state
 from lanewise.tools.check.callers import Trace
 from lanewise.tools.check.guards import host
@@ -120,13 +130,15 @@ def _started(run: Run) -> None:
     if run.actor == Actor.OTHER:  # a callback, say, can tell the host how far its stream has come
         _host_learns(addressof(run.clock))
         return
-    follows_all = host.last_ticket < run.ticket
+    # In this order, since the host notes its ticket before it takes a time.
+    now = atomic_load(shadow.time)
+    follows_all = atomic_load(host.last_ticket) < run.ticket
     for slot in range(SLOTS):
         follows_all &= streams.started[slot] <= run.clock[slot]
     if follows_all and not streams.running and knowledge.pool.used:
-        shadow.forgotten = shadow.time
+        shadow.forgotten = now
         knowledge.forget_all()
-    run.horizon = shadow.time if follows_all else shadow.forgotten
+    run.horizon = now if follows_all else shadow.forgotten
     streams.started[run.slot] = max(streams.started[run.slot], run.ticket)
     streams.running += 1
 

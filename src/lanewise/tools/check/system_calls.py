@@ -26,7 +26,7 @@ class Form(IntEnum):
     VECTOR = 1  # of `iovec`s, whose number is the next argument
     MESSAGE = 2  # a `msghdr`
     REQUEST = 3  # an `aiocb`
-    ANY = 4  # each argument may be a pointer
+    NUMBERED = 4  # a buffer, if the first argument is the number of such a system call
 
 
 # The form and the place of the argument; then the functions that read the memory, and that fill it.
@@ -39,9 +39,10 @@ _FUNCTIONS = (
     (Form.VECTOR, 1, "pwritev64v2 vmsplice process_vm_writev", "preadv64v2 process_vm_readv"),
     (Form.MESSAGE, 1, "sendmsg sendmmsg", "recvmsg recvmmsg"),
     (Form.REQUEST, 0, "aio_write aio_write64", "aio_read aio_read64"),
-    (Form.ANY, 0, "syscall ioctl", ""),
+    (Form.NUMBERED, 2, "syscall", ""),
 )
-_ARGUMENTS, _MOST_VECTORS = 6, 1024
+_MOST_VECTORS = 1024
+_READ, _WRITE, _PREAD, _PWRITE, _SENDTO, _RECVFROM = 0, 1, 17, 18, 44, 45
 _VECTORS_OF_MESSAGE, _BUFFER_OF_REQUEST = 16, 16
 # Of ELF: tags of the dynamic section, kinds of relocation and of symbol.
 _PLT_BYTES, _STRINGS, _SYMBOLS, _RELOCATIONS, _RELOCATION_BYTES, _PLT = 2, 5, 6, 7, 8, 23
@@ -59,10 +60,11 @@ class LinkMap(Structure):
 @native
 def _before(place: int, how: int, top: int, frame: int) -> None:
     form, action, pointer = how >> 1, how & 1, callers.argument(top, place)
-    if form == Form.ANY:
-        for index in range(_ARGUMENTS):
-            guards.lend(callers.argument(top, index))
-        return
+    if form == Form.NUMBERED:
+        number = callers.argument(top, 0)
+        action, form = number in (_READ, _PREAD, _RECVFROM), Form.BUFFER
+        if not (action or number in (_WRITE, _PWRITE, _SENDTO)):
+            return
     if not pointer:
         return
     if form == Form.REQUEST:
