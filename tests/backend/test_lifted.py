@@ -39,6 +39,19 @@ def test_a_phi_keeps_its_value_when_the_next_turn_would_get_a_constant(device):
     assert verdict_on(device, Case([1, 1, 1], [32, 1, 1], 128, [], ptx), Options()) == "agrees"
 
 
+def test_logic_after_a_join_is_not_fused_with_one_of_its_ways(device):
+    ptx = """.version 8.0
+    .target sm_90
+    .address_size 64
+    .entry k(.param .b64 in, .param .b64 out, .param .align 8 .b8 blob[64]) {
+    .reg .b32 t, x, y; .reg .b64 to; .reg .pred p;
+    ld.param.b64 to, [out]; mov.u32 t, %tid.x; mad.wide.u32 to, t, 4, to; mul.lo.u32 y, t, 77;
+    setp.lt.u32 p, t, 9; @p bra other; bar.warp.sync 0xfffffe00; xor.b32 x, t, y; bra join;
+    other: bar.warp.sync 0x1ff; or.b32 x, t, y;
+    join: xor.b32 x, x, 0x55; st.global.b32 [to], x; }"""
+    assert verdict_on(device, Case([1, 1, 1], [32, 1, 1], 128, [], ptx), Options()) == "agrees"
+
+
 def test_spills_keep_the_results(device):
     verdicts = (verdict_on(device, generate(seed), SPILLING) for seed in range(100, 130))
     assert next(verdict for verdict in verdicts if verdict != "agrees") == "agrees, with spills"

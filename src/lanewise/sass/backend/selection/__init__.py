@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from importlib import import_module
 
 from lanewise.sass.backend import machine
@@ -47,32 +48,6 @@ def _fresh(value: Value) -> Vector:
     return tuple([Reg() for _ in range(value.bits // 32)])
 
 
-def _ending_here(s: Selector, block: Block, carriers: dict[Value, Vector]) -> set[Reg]:
-    """Registers that the block makes, and that only the phis of its successor can need later."""
-    if len(block.successors) != 1 or len(block.successors[0].predecessors) == 1:
-        return set()
-    made = [vector for op in s.block.body for vector in op.defs]
-    made += [] if s.block.head else [carriers[phi] for phi in block.phis]
-    return {reg for reg, *rest in made if not rest and reg.file == "R" and not reg.recipe}
-
-
-def _fill_carriers(s: Selector, block: Block, carriers: dict[Value, Vector]) -> None:
-    """The first block to reach a phi saves a copy if its own register can be the carrier."""
-    spare = _ending_here(s, block, carriers)
-    for successor in block.successors:
-        index = successor.predecessors.index(block)
-        for phi in successor.phis:
-            words = s.words(phi.args[index])
-            if phi not in carriers:
-                if len(words) == 1 and isinstance(reg := words[0], Reg) and reg in spare:
-                    spare.remove(reg)
-                    carriers[phi] = (reg,)
-                    continue
-                carriers[phi] = _fresh(phi)
-            for carrier, word in zip(carriers[phi], words, strict=True):
-                s.block.tail.append(_fill(s, carrier, word))
-
-
 def _select_block(
     s: Selector, block: Block, carriers: dict[Value, Vector], is_header: bool
 ) -> None:
@@ -86,7 +61,11 @@ def _select_block(
         s.site = value.site
         s.results[value] = RULES[value.op](s, value, *value.args) or ()
     close_block(s)
-    _fill_carriers(s, block, carriers)
+    fill = partial(_fill, s)
+    for successor in block.successors:
+        index = successor.predecessors.index(block)
+        for phi in successor.phis:
+            s.block.tail += map(fill, carriers[phi], s.words(phi.args[index]))
     if block.condition is not None:
         branch = Op(BRANCH, [], [], Order.WALL)
         s.put_guard(branch, s.word(block.condition))
@@ -98,7 +77,7 @@ def select_instructions(function: Function, target: Target, awaits_products: boo
     forest, s = Forest(function), Selector(function, target, awaits_products)
     nests = {block: _nest(forest.innermost.get(block)) for block in forest.compact_order()}
     blocks = {block: machine.Block(len(nest)) for block, nest in nests.items()}
-    carriers = {phi: _fresh(phi) for header in forest.headed_by for phi in header.phis}
+    carriers = {phi: _fresh(phi) for block in blocks for phi in block.phis}
     for block, made in blocks.items():
         made.successors = [blocks[other] for other in block.successors]
         made.predecessors = [blocks[other] for other in block.predecessors]
