@@ -16,6 +16,8 @@ from lanewise.native import system, threads
 from lanewise.native.dialect import (
     address,
     atomic_add,
+    atomic_load,
+    atomic_store,
     embed,
     i64,
     libc,
@@ -53,6 +55,7 @@ class Host(Structure):
     count: int
     faults: int
     has_handler: int
+    rechecked: int  # of `shadow.host_accesses`
     last_ticket: int  # the newest that had been given at its last access
     clock: Array[c_int64] = embed(c_int64 * SLOTS)
     guards: Array[Guard] = embed(Guard * _MOST_GUARDS)
@@ -88,11 +91,24 @@ def guard(start: int, end: int, run: Run) -> None:
 
 
 @native
+def _recheck() -> None:
+    """The host and a worker can each look at a word's records before the other adds its own."""
+    memory = stack(sizeof(Block))
+    while host.rechecked < shadow.host_accesses and shadow.wants_host:
+        run = state.run_of(serial := host.rechecked | state.HOST_SERIAL)
+        host.rechecked += 1
+        if atomic_load(run.serial) == serial:
+            run.is_second_look = True
+            races.look_again(state.open_block(memory, run, 0), run.address, run.action)
+
+
+@native
 def lift(start: int, end: int) -> None:
     """Ends the guards of work that the host has waited for, and those within a range."""
     if not host.count:
         return
     threads.acquire(place_address(host.lock))
+    _recheck()
     index = 0
     while index < host.count:
         entry = host.guards[index]
@@ -140,8 +156,10 @@ def _on_fault(_: int, information: int, machine: int) -> None:
 def check_access(at: int, action: int, code: int, top: int, frame: int) -> None:
     host.last_ticket = order.tickets
     run = state.run_of(serial := atomic_add(shadow.host_accesses, 1) | state.HOST_SERIAL)
-    run.serial, run.actor, run.slot, run.ticket = serial, Actor.HOST, -1, order.tickets
+    run.actor, run.slot, run.ticket = Actor.HOST, -1, order.tickets
+    run.address, run.action, run.is_second_look = at, action, False
     run.horizon, run.origin, run.trace.function = 1, 0, 0
     libc.memcpy(run.clock, host.clock, SLOTS * 8)
     callers.walk(run.trace, code, top, frame)
+    atomic_store(run.serial, serial)
     races.touch_range(state.open_block(stack(sizeof(Block)), run, 0), at, 1, action)

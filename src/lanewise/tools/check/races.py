@@ -8,6 +8,7 @@ from lanewise.cpu.probes.records import Action, Scope, Space
 from lanewise.native.dialect import (
     compare_exchange,
     i64,
+    libc,
     native,
     record,
     stack,
@@ -86,7 +87,7 @@ def _is_ordered(block: Block, thread: int, old: int) -> bool:
             return True
         if other.actor == Actor.HOST:
             return run.actor == Actor.HOST or run.ticket > other.ticket
-        if knowledge.follows(run, other):
+        if knowledge.follows(run, other) or (run.actor == Actor.HOST and other.ticket > run.ticket):
             return True
     return knowledge.knows(block, warp, owner, other_thread >> 5, time)
 
@@ -254,13 +255,28 @@ def touch_shared_words(access: Access, first: int, lanes: int, addresses: int) -
 
 
 @native
-def touch_range(block: Block, start: int, size: int, action: int) -> None:
+def _open_outside(memory: int, block: Block, size: int, action: int) -> Access:
     """For a copy, a fill or the host, in the device's window."""
-    access = Access.from_address(stack(sizeof(Access)))
+    access = Access.from_address(libc.memset(memory, 0, sizeof(Access)))
     access.block, access.planes, access.base = block, shadow.planes, shadow.window
     access.bound, access.stamp = block.run.horizon << TIME_SHIFT, block.time << TIME_SHIFT
     access.action, access.size = action, size
-    access.space = access.start = access.extent = access.spot = 0
+    return access
+
+
+@native
+def look_again(block: Block, at: int, action: int) -> None:
+    """Compares a byte's access with the records as they are now, and leaves them so."""
+    access, offset = _open_outside(stack(sizeof(Access)), block, 1, action), at - shadow.window
+    new, place = access.stamp | 1 << (offset & 3), (offset & -4) * 2
+    _compare(access, new, i64[shadow.planes.writes + place], offset, Action.WRITE)
+    if action != Action.READ:
+        _compare(access, new, i64[shadow.planes.first_reads + place], offset, Action.READ)
+
+
+@native
+def touch_range(block: Block, start: int, size: int, action: int) -> None:
+    access = _open_outside(stack(sizeof(Access)), block, size, action)
     if action != Action.READ:
         for at in range(start & -(1 << state.PAGE_SHIFT), start + size, 1 << state.PAGE_SHIFT):
             state.page_of(at).written = max(state.page_of(at).written, block.time)
