@@ -40,10 +40,10 @@ class Intervals:
         self._ends: dict[Reg, int] = {}  # of the spans whose start is yet to be found
         live, end = live_out(code), self.size
         for block, start in zip(reversed(code.blocks), reversed(starts), strict=True):
-            self._cross(end, live[block])
+            self._cross(end, live[block], [op.defs[0][0] for op in block.tail if op.defs])
             self._scan(block.ops(), start)
             end = start
-        self._cross(0, {})
+        self._cross(0, {}, [])
         for spans in self.spans.values():
             spans.reverse()
 
@@ -61,10 +61,10 @@ class Intervals:
                 weights[reg] += weight
         return weights
 
-    def _cross(self, position: int, live_before: dict[Reg, None]) -> None:
-        """A span runs on into the block before, unless its register holds another value there."""
+    def _cross(self, position: int, live_before: dict[Reg, None], filled: list[Reg]) -> None:
+        """A span runs on into the block before, unless its register is a carrier filled there."""
         ends = self._ends
-        for reg in ends.keys() - live_before.keys() | self._carriers.intersection(ends):
+        for reg in ends.keys() - live_before.keys() | ends.keys() & filled:
             end = ends.pop(reg)
             if reg.file:
                 self.spans[reg].append((position, end, self.values.get(reg, reg)))

@@ -26,7 +26,7 @@ from lanewise.sass.backend.unroll import lines_kept_rolled, unroll_loops
 from lanewise.sass.backend.widen import widen_narrow_values
 from lanewise.sass.words import MOST_REGISTERS
 from lanewise.ssa.inline import Program
-from lanewise.ssa.ir import Function, Value
+from lanewise.ssa.ir import Function
 from lanewise.ssa.pipeline import dump, stage
 from lanewise.ssa.recursion import flatten
 from lanewise.ssa.simplify import simplify
@@ -57,9 +57,7 @@ def _ssa_passes(binding: Binding) -> list[tuple[int, Callable[[Function], None]]
         (0, simplify),
         (2, hoist_invariants),
         (1, predicate_branches),
-        (1, simplify),
         (2, partial(unroll_loops, kept_rolled=lines_kept_rolled(binding.module, binding.kernel))),
-        (2, simplify),
         (0, binding.bind_constants),  # again, now that more addresses are known
         (0, widen_narrow_values),
         (0, separate_offsets),
@@ -105,14 +103,10 @@ def _compile(binding: Binding, options: Options) -> Compiled:
     consumer = consumer_for(binding.target)
     with stage("translate", lambda: [function]):
         function = flatten(Program(binding.module, binding.kernel, SYSTEM_CALLS, consumer))
-    simplified: list[Value] | None = None  # so as not to repeat that where nothing has changed
     for level, step in _ssa_passes(binding):
-        if level > options.level or (step is simplify and simplified == list(function.values())):
-            continue
-        with stage(getattr(step, "func", step).__name__, lambda: [function]):
-            step(function)
-        if step is simplify:
-            simplified = list(function.values())
+        if level <= options.level:
+            with stage(getattr(step, "func", step).__name__, lambda: [function]):
+                step(function)
     code = _allocated(function, binding, options)
     with stage("lay_out"):
         code.sources = {} if options.records_lines else None

@@ -12,9 +12,10 @@ from lanewise.ptx import layout, syntax
 from lanewise.sass.backend.predicate import can_be_guarded, guard_value, unguarded
 from lanewise.ssa.build import TRUE, select
 from lanewise.ssa.builder import Builder
-from lanewise.ssa.graph import sort_blocks
+from lanewise.ssa.graph import cycles, sort_blocks, successors
 from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.operations import OPERATIONS
+from lanewise.ssa.simplify import simplify
 
 _LARGEST_WHOLE = 900  # operations, for a loop that disappears
 _LARGEST_BODY = 260
@@ -179,8 +180,14 @@ def unroll_loops(function: Function, kept_rolled: Container[int]) -> None:
     def is_free(block: Block) -> bool:
         return not any(value.site and value.site.line in kept_rolled for value in block.body)
 
+    if not any(cycles(function.blocks, successors)):
+        return
+    simplify(function)  # what predication has straightened becomes one block
+    size = sum(len(block.body) for block in function.blocks)
     for loop in _loops(function, is_free):
         loop.unroll()
+    if size != sum(len(block.body) for block in function.blocks):
+        simplify(function)
 
 
 def dissolve_loops(function: Function, is_wanted: Callable[[Value], bool]) -> bool:
