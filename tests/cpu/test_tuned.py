@@ -17,7 +17,7 @@ USABLE = [isa.name for isa in target.INSTRUCTION_SETS if isa.needs <= host.featu
 def test_results_equal_the_hosts(project, width, isa):
     settings = {"LANEWISE_WIDTH": str(width), "LANEWISE_ISA": isa, "LANEWISE_VERIFY": "1"}
     output = project.lanewise("run", str(SOURCE), "-Xcompiler", "-fwrapv", env=settings).stdout
-    assert [line.split()[-1] for line in output.splitlines()] == ["agrees"] * 16, output
+    assert [line.split()[-1] for line in output.splitlines()] == ["agrees"] * 19, output
 
 
 def test_code_improves_with_use(project):

@@ -8,7 +8,7 @@
 constexpr int BYTES = 1 << 16;
 
 struct Place {
-  int x, y, flat;  // in the grid
+  int x, y, flat, threads;  // in the grid
   int n, m;        // arguments that the compiler cannot know
   const uint8_t* in;
   uint8_t* out;
@@ -72,6 +72,17 @@ template <class Index> struct rows_and_columns {
   }
 };
 
+// Threads make different numbers of trips, and the sum goes on after the loop.
+template <int Step> struct striding {
+  __host__ __device__ static void run(const Place& p) {
+    int sum = 0, i = Step > 0 ? p.flat : 5000 - p.flat;
+    if (p.flat % 100 == 3 && Step == 2) return;
+    for (; Step > 0 ? i < 23 * p.n : i >= p.n; i += Step * p.threads)
+      p.to<int>()[i] = sum += p.from<int>()[i];
+    p.to<int>()[6000 + p.flat] = sum + i;
+  }
+};
+
 BODY(constant_rows) {
   int row = (p.flat - 100) / 75, column = (p.flat - 100) % 75;
   p.to<int>()[p.flat] = p.from<int>()[80 + column] - p.from<int>()[9 + row];
@@ -105,7 +116,7 @@ BODY(uneven_walks) {
 
 template <class Body> __global__ void kernel(int n, int m, const uint8_t* in, uint8_t* out) {
   int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
-  Body::run({x, y, int(y * gridDim.x * blockDim.x + x), n, m, in, out});
+  Body::run({x, y, int(y * gridDim.x * blockDim.x + x), int(gridDim.x * blockDim.x), n, m, in, out});
 }
 
 template <class Body> void compare(const char* name, dim3 grid = 5, dim3 block = 128) {
@@ -123,7 +134,7 @@ template <class Body> void compare(const char* name, dim3 grid = 5, dim3 block =
   cudaError_t status = cudaMemcpy(got.data(), memory + BYTES, BYTES, cudaMemcpyDeviceToHost);
   const int across = grid.x * block.x;
   for (int i = 0; i < across * int(grid.y * block.y); i++)
-    Body::run({i % across, i / across, i, 131, 5, in.data(), want.data()});
+    Body::run({i % across, i / across, i, across, 131, 5, in.data(), want.data()});
   printf("%s %s\n", name, status ? cudaGetErrorName(status) : got == want ? "agrees" : "differs");
 }
 
@@ -140,6 +151,9 @@ int main() {
   COMPARE(narrow_values);
   COMPARE(rows_and_columns<int>);
   COMPARE(rows_and_columns<size_t>);
+  COMPARE(striding<1>);
+  COMPARE(striding<2>);
+  COMPARE(striding<-1>);
   COMPARE(constant_rows);
   COMPARE(divisions);
   COMPARE(uneven_walks);

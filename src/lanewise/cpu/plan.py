@@ -28,6 +28,7 @@ from lanewise.cpu.probes.prober import Prober
 from lanewise.cpu.quotients import split_on_quotients
 from lanewise.cpu.regions import Region, cut_regions
 from lanewise.cpu.spins import suspend_spin_loops
+from lanewise.cpu.striding import stride_together
 from lanewise.cpu.tallies import defer_additions
 from lanewise.cpu.waits import count_between_barriers, is_plain, lower_waits
 from lanewise.cpu.width import (
@@ -182,10 +183,16 @@ def _tune(function: Function, binding: Binding, general: Version) -> Plan:
         binding.tally_bytes, general = size, _analyse(function, binding.geometry)
     with stage("specialise", lambda: list(special or ())):
         special = specialise(function, binding)
+    if not special:
+        return Plan(binding, _lower(general))
     geometry = binding.geometry
-    if special and _keeps_step(special.function, interior := _analyse(special.function, geometry)):
-        guard = _analyse(special.guard, geometry)
-        return Plan(binding, _lower(general, _LOWERING[1:]), 0, _lower(interior), guard)
+    with stage("stride_together", lambda: list(filter(None, [striding]))):
+        is_useful = geometry.gangs > 1 and not binding.spots
+        striding = stride_together(special.function) if is_useful else None
+    for candidate in filter(None, (striding, special.function)):
+        if _keeps_step(candidate, interior := _analyse(candidate, geometry)):
+            guard = _analyse(special.guard, geometry)
+            return Plan(binding, _lower(general, _LOWERING[1:]), 0, _lower(interior), guard)
     return Plan(binding, _lower(general))
 
 

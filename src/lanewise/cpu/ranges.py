@@ -206,7 +206,11 @@ class Ranges:
         first, step = recurrence
         return add(first, _scale(trips._replace(low=constant(0, phi.bits)), step))
 
-    def _count(self, loop: Loop, block: Block) -> Range | None:
+    def sure_trips(self, loop: Loop) -> Range | None:
+        """Its width is how often every thread takes the back edge, if only the latch can leave."""
+        return self._count(loop, loop.latches[0], is_sure=True)
+
+    def _count(self, loop: Loop, block: Block, is_sure: bool = False) -> Range | None:
         """How often the back edge can be taken, going by this block's test."""
         test = block.condition
         if (
@@ -236,9 +240,17 @@ class Ranges:
         first, step = add(recurrence[0], offset), recurrence[1]
         if test.op == "eq":
             return None if stays_if_true else _trips_to_reach(first, step, limit)
-        return _trips_to_pass(
-            first, step, limit, is_left == stays_if_true, stays_if_true, test.op == "slt"
-        )
+        rises, is_signed = is_left == stays_if_true, test.op == "slt"
+        if is_sure:
+            first, limit = _end(first, rises, is_signed), _end(limit, not rises, is_signed)
+        return _trips_to_pass(first, step, limit, rises, stays_if_true, is_signed)
+
+
+def _end(of: Range, is_upper: bool, is_signed: bool) -> Range:
+    numbers = extent(of, is_signed)
+    return Range(
+        resize(numbers.most if is_upper else numbers.least, of.low.bits), holds=numbers.holds
+    )
 
 
 def _trips_to_reach(first: Range, step: Range, limit: Range) -> Range | None:
