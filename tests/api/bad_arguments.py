@@ -127,7 +127,8 @@ def spoilings(parameter):
     if kind == "deviceptr":
         return bad_addresses(), [0]
     if kind in HANDLES:
-        return [stale(kind), *bad_addresses()[:2]], [0]
+        bad = [stale(kind), *bad_addresses()[:2]]
+        return (bad, [0]) if kind in ("stream", "context") else ([*bad, 0], [])  # the current one
     if row and row.kind == "callback":
         return bad_addresses(), [0]
     if parameter.type.endswith("*"):
@@ -178,6 +179,8 @@ def sweep(function):
         attempt(1, filled(word))
     for index, parameter in enumerate(function.parameters):
         refused, harmless = spoilings(parameter)
+        if function.name.startswith("cudaFree") and 0 in refused:  # as `free` takes null
+            refused.remove(0)
         for value in harmless:
             attempt(1, b"", index, value)
         for value in refused:

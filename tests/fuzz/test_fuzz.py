@@ -27,6 +27,12 @@ def test_a_short_run_finds_nothing_and_reaches_both_verdicts(project):
         assert int(accepted) > 10 and int(refused) > 5 and faults == "0"
 
 
+def test_a_load_into_one_element_of_a_vector_compiles(project):
+    body = ".reg .v2 .b32 v; .reg .b64 p; mov.b64 p, 0; ld.global.b32 v.y, [p]; st.b32 [p], v.y;"
+    project.lanewise("as", project.write("a.ptx", f"{HEADER}.entry k() {{ {body} }}"))
+    assert "LDG" in project.lanewise("dump", "-sass", "a.cubin").stdout
+
+
 def test_words_are_split_as_a_shell_splits_them():
     rng = random.Random(0)
     for _ in range(5000):

@@ -58,6 +58,7 @@ EXTREMES = {
         HEADER + ".global .u8 x[2][99999999999] = {{1}, {1}};",
         "gaps in initialisers",
     ),
+    "index": (KERNEL + f".global .u32 a[2]; ld.u32 r, a[{2**63}]; }}", "does not fit"),
     "digits": (KERNEL + "mov.b32 r, " + "9" * MANY + ";}", "not a number"),
     "register number": (KERNEL + ".reg .b32 q<2>; not.b32 r, q" + "1" * MANY + ";}", "not decl"),
     "modifiers": (KERNEL + "ld" + ".u32" * MANY + " r;}", "no form"),
