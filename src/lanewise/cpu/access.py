@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from lanewise.cpu import runtime, target
+from lanewise.cpu.arithmetic import number
 from lanewise.cpu.bounds import Bounds, Indexed, Use
 from lanewise.cpu.outline import outlined
 from lanewise.cpu.records import Pointers, Records
@@ -366,16 +367,42 @@ class Accesses:
                 lanes = [position * row + lane for lane in order for _ in vectors]
                 picks = [lane + width * (at % use.length) for at, lane in enumerate(lanes)]
                 data = writer.shuffle(width * padded, element, joined, "poison", picks)
-                flags = "" if is_full else masks.pick_flags(mask, lanes)
-                if flags and not blends:
-                    operands = (type_, data), ("ptr", pointer), (flags_type, flags)
-                    writer.do(writer.intrinsic("masked.store", "void", *operands))
+                if not (is_full or blends):
+                    self._store_some(use, pointer, data, mask, lanes)
                     continue
-                if flags:
+                if not is_full:
+                    flags = masks.pick_flags(mask, lanes)
                     old = masks.load_to_blend(type_, pointer)
                     data = writer.let(f"select {flags_type} {flags}, {type_} {data}, {type_} {old}")
                 writer.do(f"store {self._volatile(use)}{type_} {data}, ptr {pointer}, align 1")
         return []
+
+    def _store_some(self, use: Use, pointer: str, data: str, mask: str, lanes: list[int]) -> None:
+        """`lanes` has each element's. Where masked stores are slow, few registers get one."""
+        writer, values, element = self._writer, self._values, f"i{use.bits}"
+        is_slow = values.is_hot and use.bits >= 32 and target.has_slow_vector_memory(values.isa)
+        step = min(values.isa.vector_bits // use.bits, len(lanes)) if is_slow else len(lanes)
+        active = self._masks.to_bits(mask) if is_slow else ""
+        for first in range(0, len(lanes), step):
+            own, place = lanes[first : first + step], writer.offset(pointer, first * use.bits // 8)
+            picks, type_ = range(first, first + len(own)), vector_type(len(own), element)
+            part = writer.shuffle(len(lanes), element, data, "poison", picks)
+            if not is_slow:
+                self._store_masked(type_, part, place, mask, own)
+                continue
+            every = number(sum(1 << lane for lane in set(own)), 64)
+            present = writer.let(f"and i64 {active}, {every}")
+            with writer.when(writer.let(f"icmp ne i64 {present}, 0")):
+                for is_whole in writer.either(writer.let(f"icmp eq i64 {present}, {every}")):
+                    if is_whole:
+                        writer.do(f"store {type_} {part}, ptr {place}, align 1")
+                    else:
+                        self._store_masked(type_, part, place, mask, own)
+
+    def _store_masked(self, type_: str, data: str, place: str, mask: str, lanes: list[int]) -> None:
+        flags = vector_type(len(lanes), "i1"), self._masks.pick_flags(mask, lanes)
+        operands = (type_, data), ("ptr", place), flags
+        self._writer.do(self._writer.intrinsic("masked.store", "void", *operands))
 
     def _store_records(self, use: Use, vectors: list[str], rows: Rows) -> list[str]:
         return self._records(use).store(vectors, rows.lanes(self._writer))

@@ -79,19 +79,23 @@ class Atomics:
         return self._replace(value, pointer, lambda old: self._evaluate(value, old, operands))
 
     def _tally(self, pointer: str, type_: str, amount: str) -> None:
-        """Adds to the worker's table, first paying out what another address held in that entry."""
+        """Adds to the worker's table. An entry stays with the first address that comes to it."""
         writer, table = self._writer, self._values.field("tallies", "ptr")
         word = writer.let(f"lshr i64 {writer.let(f'ptrtoint ptr {pointer} to i64')}, 2")
         index = writer.let(f"and i64 {word}, {runtime.TALLIES - 1}")
         entry = writer.let(f"getelementptr [2 x i64], ptr {table}, i64 {index}")
         owner, total = writer.let(f"load ptr, ptr {entry}"), writer.offset(entry, 8)
-        held = writer.let(f"load {type_}, ptr {total}")
-        with writer.when(writer.let(f"icmp ne ptr {owner}, {pointer}")) as origin:
-            with writer.when(writer.let(f"icmp ne {type_} {held}, 0")):
-                writer.let(f"atomicrmw add ptr {owner}, {type_} {held} seq_cst")
+        with writer.when(writer.let(f"icmp eq ptr {owner}, null"), rare=True) as origin:
             writer.do(f"store ptr {pointer}, ptr {entry}")
-        kept = writer.merge(type_, origin, held, "0")
-        writer.do(f"store {type_} {writer.let(f'add {type_} {kept}, {amount}')}, ptr {total}")
+        owner = writer.merge("ptr", origin, owner, pointer)
+        for is_own in writer.either(writer.let(f"icmp eq ptr {owner}, {pointer}")):
+            if is_own:
+                held = writer.let(f"load {type_}, ptr {total}")
+                writer.do(
+                    f"store {type_} {writer.let(f'add {type_} {held}, {amount}')}, ptr {total}"
+                )
+            else:
+                writer.let(f"atomicrmw add ptr {pointer}, {type_} {amount} seq_cst")
 
     def _replace(self, value: Value, pointer: str, change: Callable[[str], str]) -> str:
         writer, type_ = self._writer, f"i{value.bits}"

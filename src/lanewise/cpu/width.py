@@ -84,14 +84,27 @@ def _weighed(
 ) -> Iterator[tuple[float, float, Flow, Loop | None]]:
     """Each block's cost as scalar and as vector code, by how often it runs, and where it is."""
     for flow in shapes.flows:
+        filtered = _behind_tests_of_data(flow, shapes)
         for block in (block for block in flow.order if block not in flow.rare):
             one, many = _costs(block, shapes, isa)
             loop = flow.forest.innermost.get(block)
+            if loop and block in filtered:
+                many /= _LANES_BUSY
             while loop:
                 uneven = flow.is_divergent(loop) and not shapes.counts_in_step(loop)
                 one, many = one * _TRIPS, many * _TRIPS / (_LANES_BUSY if uneven else 1)
                 loop = loop.parent
             yield one, many, flow, flow.forest.innermost.get(block)
+
+
+def _behind_tests_of_data(flow: Flow, shapes: Divergence) -> set[Block]:
+    behind: set[Block] = set()
+    for block in flow.order[1:]:
+        source = flow.dominators.parent[block]
+        is_side = block.predecessors == [source] and source.condition in shapes.from_data
+        if is_side or source in behind:
+            behind.add(block)
+    return behind
 
 
 def choose_widths(shapes: Divergence, geometry: Geometry, isa: target.InstructionSet) -> list[int]:
