@@ -133,6 +133,8 @@ class Traffic:
                 if index + 1 in states or successors[index] != [index + 1]:
                     break
                 index += 1
+            if not state[_PENDING]:  # so it adds nothing where paths join
+                continue
             state = _inverted(state)
             for place in successors[index]:
                 old, states[place] = states[place], list(map(or_, states[place], state))

@@ -92,14 +92,14 @@ def remove_dead_values(function: Function) -> None:
     for block in function.blocks:
         stack += [value for value in block.body if not OPERATIONS[value.op].removable]
     live = set(stack)
-    while stack:
-        for arg in stack.pop().args:
+    for value in stack:  # it grows as we go
+        for arg in value.args:
             if arg not in live:
                 live.add(arg)
                 stack.append(arg)
     for block in function.blocks:
-        block.phis = [phi for phi in block.phis if phi in live]
-        block.body = [value for value in block.body if value in live]
+        block.phis = list(filter(live.__contains__, block.phis))
+        block.body = list(filter(live.__contains__, block.body))
 
 
 def _merge_blocks(function: Function) -> None:

@@ -11,12 +11,23 @@ from functools import cache
 from operator import itemgetter
 
 from lanewise.sass.backend.intervals import COPY_IN, READ, Intervals, Span
-from lanewise.sass.backend.machine import COPY, Code, Op, Reg, Vector, copy, flat
+from lanewise.sass.backend.machine import (
+    COPY,
+    Code,
+    Liveness,
+    Op,
+    Reg,
+    Vector,
+    copy,
+    flat,
+    live_out,
+)
 from lanewise.sass.backend.spill import choose_victims, spill
 from lanewise.sass.backend.target import PREDICATES, Refusal
 from lanewise.sass.words import HIDDEN_REGISTERS
 
 _WIDEST_OPERAND, _SUMS_ALIGNMENT = 16, 8
+_MORE_ROWS = 32  # the first of which hold every reserved register
 _TO_OCCUPIED = b"\1"
 _START = itemgetter(0)
 
@@ -27,6 +38,22 @@ class _Bundle:
     def __init__(self, members: Vector, lanes: list[list[Span]]) -> None:
         self.lanes, self.members = lanes, list(members)  # each lane is sorted, and disjoint
 
+    def absorb(self, other: _Bundle, shift: int) -> bool:
+        """Lays the other's lanes over its own from `shift` on, unless they collide."""
+        lanes, end = self.lanes, shift + len(other.lanes)
+        if len(lanes) == 1:
+            if not _agree(other.lanes[0], lanes[0]):
+                return False
+            lanes[0] = _union(other.lanes[0], lanes[0])
+        elif shift % _alignment(end - shift) or not 0 <= shift < end <= len(lanes):
+            return False
+        elif all(map(_agree, other.lanes, lanes[shift:end])):
+            lanes[shift:end] = map(_union, other.lanes, lanes[shift:end])
+        else:
+            return False
+        self.members += other.members
+        return True
+
 
 @cache
 def _alignment(count: int) -> int:
@@ -35,6 +62,8 @@ def _alignment(count: int) -> int:
 
 
 def _agree(few: list[Span], many: list[Span]) -> bool:
+    if few[-1][1] <= many[0][0] or many[-1][1] <= few[0][0]:
+        return True
     if len(few) > len(many):
         few, many = many, few
     for start, end, value in few:
@@ -49,6 +78,9 @@ def _agree(few: list[Span], many: list[Span]) -> bool:
 def _union(few: list[Span], many: list[Span]) -> list[Span]:
     if len(few) > len(many):
         few, many = many, few
+    if many[-1][1] <= few[0][0]:
+        many += few
+        return many
     for start, end, value in few:
         first = last = bisect_left(many, end, key=_START)
         while first and many[first - 1][1] > start:
@@ -80,8 +112,10 @@ class _Attempt:
         self.intervals, self.file = intervals, file
         self.places: dict[Reg, tuple[_Bundle, int]] = {}
         self.gathered: list[tuple[Op, int, Vector]] = []  # operands that get registers of their own
-        places, spans = self.places, intervals.spans
-        for _, _, op in intervals.ops:
+        places, spans, self.ops = self.places, intervals.spans, intervals.ops
+        if file == "P":  # no copy between other registers concerns it
+            self.ops = [x for x in self.ops if x[2].text != COPY or x[2].defs[0][0].file == "P"]
+        for _, _, op in self.ops:
             for vector in op.defs:
                 if (reg := vector[0]).file != file or reg in places:
                     continue
@@ -104,14 +138,9 @@ class _Attempt:
             return
         if (len(big.lanes) - len(small.lanes) or len(big.members) - len(small.members)) < 0:
             big, at, small, lane = small, lane, big, at
-        shift, end = at - lane, at - lane + len(small.lanes)
-        if shift % _alignment(len(small.lanes)) or not 0 <= shift < end <= len(big.lanes):
-            return
-        if all(map(_agree, small.lanes, lanes := big.lanes[shift:end])):
-            big.lanes[shift:end] = map(_union, small.lanes, lanes)
+        if big.absorb(small, shift := at - lane):
             for reg in small.members:
                 places[reg] = big, places[reg][1] + shift
-            big.members += small.members
 
     def _is_in_order(self, vector: Vector) -> bool:
         bundle, first = self.places.get(vector[0], (None, 1))
@@ -120,9 +149,9 @@ class _Attempt:
 
     def coalesce(self) -> None:
         """What runs most often has first choice."""
-        ops = [item for item in self.intervals.ops if item[2].text == COPY]
+        ops = [item for item in self.ops if item[2].text == COPY]
         if self.file == "R":
-            ops += [item for item in self.intervals.ops if item[2].text != COPY]
+            ops += [item for item in self.ops if item[2].text != COPY]
         for _, position, op in sorted(ops, key=_START, reverse=True):
             if op.text == COPY:
                 self.join(op.defs[0][0], op.uses[0][0])
@@ -149,13 +178,13 @@ class _Attempt:
         )
         lowest = {
             self.places[reg][0]: op.lowest
-            for _, _, op in self.intervals.ops
+            for _, _, op in self.ops
             if op.lowest
             for reg in flat(op.defs + op.uses)
             if reg in self.places and self.file == "R"
         }
         size = self.intervals.size
-        occupied = bytearray(size * count)  # a row of positions for each register
+        occupied = bytearray(size * min(count, _MORE_ROWS))  # a row of positions for each register
         for number in reserved:
             occupied[size * number : size * number + size] = _TO_OCCUPIED * size
         for bundle in ordered:
@@ -163,9 +192,11 @@ class _Attempt:
             spans = [
                 (size * i + start, size * i + end) for i, lane in lanes for start, end, _ in lane
             ]
-            first = _first_fit(occupied, size, spans, width, lowest.get(bundle, 0))
-            if first is None:
-                return False
+            least = lowest.get(bundle, 0)
+            while (first := _first_fit(occupied, size, spans, width, least)) is None:
+                if len(occupied) == size * count:
+                    return False
+                occupied += bytes(min(size * _MORE_ROWS, size * count - len(occupied)))
             row = size * first
             for start, end in spans:
                 occupied[row + start : row + end] = _TO_OCCUPIED * (end - start)
@@ -189,7 +220,7 @@ def _allocate_file(code: Code, file: str, count: int, intervals: Intervals) -> I
     while room > 0:
         if victims := choose_victims(intervals, file, room, fleeting):
             spill(code, victims, fleeting)
-            intervals = Intervals(code)
+            intervals = Intervals(code, live_out(code))
         attempt = _Attempt(intervals, file)
         attempt.coalesce()
         if attempt.assign(count, reserved):
@@ -199,9 +230,9 @@ def _allocate_file(code: Code, file: str, count: int, intervals: Intervals) -> I
     raise Refusal(None, f"this kernel in {count + HIDDEN_REGISTERS} registers")
 
 
-def allocate_registers(code: Code, most_registers: int) -> int:
+def allocate_registers(code: Code, live: Liveness, most_registers: int) -> int:
     """Predicates first, since they spill to registers. Gives the count that the kernel declares."""
-    intervals = _allocate_file(code, "P", PREDICATES, Intervals(code))
+    intervals = _allocate_file(code, "P", PREDICATES, Intervals(code, live))
     intervals = _allocate_file(code, "R", most_registers - HIDDEN_REGISTERS, intervals)
     highest = max((reg.number for reg in intervals.spans if reg.file == "R"), default=0)
     return highest + 1 + HIDDEN_REGISTERS

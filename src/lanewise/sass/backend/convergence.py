@@ -7,6 +7,7 @@ also waits for them itself, unless no branch can have parted them.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from lanewise.sass.backend.native import WHOLE_WARP, opcode_of
@@ -102,7 +103,7 @@ def _is_source_of_difference(value: Value) -> bool:
         return bool(attr.startswith("S2R") and not attr.endswith(_SAME_IN_A_BLOCK))
     if op == "load":
         return bool(attr.space in ("local", "generic") or attr.volatile)
-    return op != "phi" and _is_timed(value) and not _is_broadcast(value)
+    return _is_timed(value) and not _is_broadcast(value)
 
 
 class _Divergence:
@@ -112,16 +113,16 @@ class _Divergence:
         self.varying: set[Value] = set()
         self.parted: set[Block] = set()
         self._flow = flow
-        self._users: dict[Value, list[Value]] = {}
+        self._users: dict[Value, list[Value]] = defaultdict(list)
         self._branches: dict[Value, list[Block]] = {}
         self._split: set[Block] = set()
         for value in function.values():
-            for arg in () if _is_broadcast(value) else value.args:
-                self._users.setdefault(arg, []).append(value)
+            for arg in () if value.op == "exchange" and _is_broadcast(value) else value.args:
+                self._users[arg].append(value)
         for block in function.blocks:
             if block.condition is not None:
                 self._branches.setdefault(block.condition, []).append(block)
-        self._values = [value for value in function.values() if _is_source_of_difference(value)]
+        self._values = [v for b in function.blocks for v in b.body if _is_source_of_difference(v)]
         self._blocks: list[Block] = []
         while self._values or self._blocks:
             if self._blocks:
@@ -215,7 +216,8 @@ def _polls(value: Value) -> bool:
 
 def _yield_in_waits(function: Function) -> None:
     """A lane that waits for another of its warp must let it run."""
-    polls = {value.block for block in function.blocks for value in uses(block) if _polls(value)}
+    used = {value for block in function.blocks for value in uses(block) if value.op != "phi"}
+    polls = {value.block for value in used if _polls(value)}
     for loop in Forest(function).loops if polls else ():
         if polls & loop.members:
             _insert(loop.header, 0, "YIELD")

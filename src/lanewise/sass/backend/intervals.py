@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from lanewise.sass.backend.machine import COPY, Code, Op, Reg, live_out
+from lanewise.sass.backend.machine import COPY, Code, Liveness, Op, Reg
 
 STRIDE = 4
 COPY_IN, READ, WRITE = range(3)
@@ -18,7 +18,7 @@ Span = tuple[int, int, Reg]  # its start, the first position after it, and the v
 
 
 class Intervals:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, live: Liveness) -> None:
         self.ops: list[tuple[int, int, Op]] = []  # with their loop depth and position
         self.values: dict[Reg, Reg] = {}
         self._blocks, starts, self.size = code.blocks, [], 0
@@ -38,7 +38,7 @@ class Intervals:
         self._carriers = set(self.values.values())
         self._carriers.update([op.defs[0][0] for b in code.blocks for op in b.tail if op.defs])
         self._ends: dict[Reg, int] = {}  # of the spans whose start is yet to be found
-        live, end = live_out(code), self.size
+        end = self.size
         for block, start in zip(reversed(code.blocks), reversed(starts), strict=True):
             self._cross(end, live[block], [op.defs[0][0] for op in block.tail if op.defs])
             self._scan(block.ops(), start)

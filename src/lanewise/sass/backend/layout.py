@@ -212,6 +212,7 @@ def lay_out(code: Code, target: Target, frame_align: int) -> list[str]:
     bodies: dict[Block, list[str]] = {}
     for block in code.blocks:
         ops = block.ops()[:-1] if len(block.successors) > 1 else block.ops()
+        ops = [op for op in ops if op.text != COPY or op.defs[0][0].number != op.uses[0][0].number]
         bodies[block] = _with_reuse([line for op in ops for line in writer.placed(op)])
     code.least_registers = _SYSTEM_REGISTERS * bool(writer.saved)
 

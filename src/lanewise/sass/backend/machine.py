@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
+from itertools import chain
 from typing import NamedTuple
 
 from lanewise.ssa.ir import Site
@@ -130,8 +131,7 @@ class Code:
         self.reserved: dict[str, set[int]] = {"R": {STACK.number}, "P": set()}
 
     def ops(self) -> Iterator[Op]:
-        for block in self.blocks:
-            yield from block.ops()
+        return chain.from_iterable(map(Block.ops, self.blocks))
 
     def new_slot(self) -> int:
         self.frame += 4
@@ -143,7 +143,10 @@ def flat(vectors: Sequence[Vector]) -> list[Reg]:
     return [reg for vector in vectors for reg in vector if reg.file]
 
 
-def live_out(code: Code) -> dict[Block, dict[Reg, None]]:
+Liveness = dict[Block, dict[Reg, None]]
+
+
+def live_out(code: Code) -> Liveness:
     """What is live at the end of each block, in an order that is the same in every run."""
     written: dict[Block, set[Reg]] = {}
     live_in: dict[Block, dict[Reg, None]] = {}
@@ -157,7 +160,7 @@ def live_out(code: Code) -> dict[Block, dict[Reg, None]]:
             for vector in op.defs:
                 own.update(vector)
         read.pop(STACK, None)
-    live: dict[Block, dict[Reg, None]] = {block: {} for block in code.blocks}
+    live: Liveness = {block: {} for block in code.blocks}
     stale = set(code.blocks)
     while stale:
         for block in filter(stale.__contains__, reversed(code.blocks)):
@@ -181,10 +184,11 @@ def remove_dead_code(code: Code) -> None:
     while len(dead) < doubts:  # a loop's next turn may need what seemed dead
         doubts, doubtful, dead = len(dead), dead, []
         for op in doubtful:
-            if op.order <= Order.READ and all(map(needed.isdisjoint, op.defs)):
-                dead.append(op)
-            else:
+            is_used = op.defs and op.defs[0][0] in needed
+            if is_used or op.order > Order.READ or not all(map(needed.isdisjoint, op.defs)):
                 needed.update(*op.uses)
+            else:
+                dead.append(op)
     gone = set(dead)
     for block in code.blocks:
         for ops in (block.head, block.body, block.tail):

@@ -16,7 +16,7 @@ from lanewise.sass.backend.convergence import reconverge
 from lanewise.sass.backend.hoist import hoist_invariants
 from lanewise.sass.backend.layout import lay_out, reserve_registers
 from lanewise.sass.backend.lower import choose_instructions, expand_atomics, expand_routines
-from lanewise.sass.backend.machine import Code
+from lanewise.sass.backend.machine import Code, live_out
 from lanewise.sass.backend.overlay import consumer_for
 from lanewise.sass.backend.predicate import predicate_branches
 from lanewise.sass.backend.schedule import schedule
@@ -86,11 +86,12 @@ def _allocated(function: Function, binding: Binding, options: Options) -> Code:
             code = select_instructions(function, binding.target, options.awaits_products)
             code.frame = -(-binding.frame.size // 4) * 4
             reserve_registers(code, binding.target)
+            live = live_out(code)
         if options.level >= 1:
             with stage("schedule"):
-                goal = schedule(code, limit, margin)
+                goal = schedule(code, live, limit, margin)
         with stage("allocate_registers"):
-            used = allocate_registers(code, limit)
+            used = allocate_registers(code, live, limit)
         if not 0 < used - goal <= _MARGINS[-1] or sum(1 for _ in code.ops()) > _LARGEST_RETRIED:
             break
     return code

@@ -10,7 +10,7 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections import defaultdict
 
-from lanewise.sass.backend.machine import COPY, STACK, Block, Code, Op, Order, Reg, flat, live_out
+from lanewise.sass.backend.machine import COPY, STACK, Block, Code, Liveness, Op, Order, Reg, flat
 from lanewise.sass.backend.native import opcode_of
 from lanewise.sass.backend.target import PREDICATES
 from lanewise.sass.words import HIDDEN_REGISTERS
@@ -247,9 +247,8 @@ def _relieved(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]
     return profile
 
 
-def schedule(code: Code, most_registers: int, margin: int) -> int:
+def schedule(code: Code, live: Liveness, most_registers: int, margin: int) -> int:
     """Gives the number of registers that it aimed for."""
-    live = live_out(code)
     profiles = {block: _relieved(block, live[block]) for block in code.blocks}
     needed = max(_most(profile)[0] for profile in profiles.values()) + _UNUSABLE
     # A loop's loads need registers to be under way together.
