@@ -14,68 +14,14 @@ from lanewise.cpu import runtime
 from lanewise.cpu.bind import Binding
 from lanewise.cpu.indexing import Term, as_subscript, displaced, terms_of
 from lanewise.cpu.shapes import Shape
-from lanewise.cpu.values import CONTEXT, Values
+from lanewise.cpu.slow_path import SlowPath
+from lanewise.cpu.uses import Indexed, Use
+from lanewise.cpu.values import Values
 from lanewise.ssa.ir import Block, Value, signed
 
-# Slow paths are called through this, which saves every register, so that they cost the fast ones
-# no spill.
-_KEEPS_REGISTERS = '"no_caller_saved_registers"'
-_SLOW_CALL = f"""
-declare void @access_slowly(ptr, ptr, i64)
-define internal void @slowly(ptr %c, ptr %p, i64 %l) noinline cold nounwind {_KEEPS_REGISTERS} {{
-  call void @access_slowly(ptr %c, ptr %p, i64 %l)
-  ret void
-}}"""
 _ARRAYS = ("kernel_argument", "device_address")
 _POINTERS = ("load", "part")
 _INDEX_LIMIT = 2**31 - 1
-
-
-class Use(NamedTuple):
-    """An access, as the checks see it."""
-
-    value: Value
-    action: int
-    space: str
-    bits: int
-    length: int  # in elements
-    site: str  # an `i64`, for the error
-
-    @property
-    def address(self) -> Value:
-        return self.value.args[0]
-
-    @property
-    def size(self) -> int:
-        return self.bits * self.length // 8
-
-    @property
-    def unit(self) -> int:
-        """The alignment that it needs."""
-        return self.size if self.value.op == "atomic" else self.value.attr.unit or self.size
-
-    @property
-    def given_bits(self) -> int:
-        """Of each element that a load gives."""
-        return 32 if self.value.attr.in_words else self.bits
-
-    def as_words(self) -> Use:
-        return self._replace(bits=32, length=-(-self.size // 4))
-
-    @property
-    def is_aligned(self) -> bool:
-        return bool(1 << self.address.low_zeros >= self.unit)
-
-
-class Indexed(NamedTuple):
-    """Each lane's address is `base + scale * index`."""
-
-    base: str  # a device address, as i64
-    indexes: str
-    index_bits: int
-    scale: int
-    is_signed: bool
-    is_fixed: bool = False  # the base is the same throughout the launch
 
 
 class Check(NamedTuple):
@@ -125,14 +71,6 @@ class Bounds:
     def host(self, space: str, address: str, type_: str = "i64") -> str:
         start = self._values.field("backing_offset" if space == "global" else space, "ptr")
         return self._writer.offset(start, address, type_)
-
-    def wide(self, use: Use, address: str) -> str:
-        if use.address.bits == 64:
-            return address
-        # With a sign, a constant can be added afterwards, where it costs nothing.
-        root, step = self._values.displacements.get(address, (address, 0))
-        wide = self._writer.pure(f"sext i32 {root} to i64")
-        return self._writer.pure(f"add i64 {wide}, {step}") if step else wide
 
     def is_proven(self, use: Use) -> bool:
         if use.value.attr.in_bounds or use.space not in runtime.SPACES:  # the engine's own
@@ -208,12 +146,12 @@ class Bounds:
 
     def pointer(self, use: Use, address: str, mask: str = "", lanes: range = range(1)) -> str:
         """The host pointer for one address. If these lanes are all off, it is at least readable."""
-        writer, wide = self._writer, self.wide(use, address)
+        writer, wide = self._writer, self._values.wide(use.address.bits, address)
         if self.is_proven(use):
             return self.host(use.space, wide)
         fails, fast, exact = self.check(use, wide)
         with writer.when(fails, rare=True) as origin:
-            slow = self.locate(use, exact(), mask, lanes)
+            slow = SlowPath(self._values).locate(use, exact(), mask, lanes)
         return writer.merge("ptr", origin, fast, slow)
 
     def check(self, use: Use, address: str) -> Check:
@@ -256,14 +194,6 @@ class Bounds:
             return writer.let(f"add i64 {base}, {offset}")
 
         return Check(writer.pure(f"icmp uge i64 {index}, {room}"), fast, address)
-
-    def locate(self, use: Use, address: str, mask: str = "", lanes: range = range(1)) -> str:
-        buffer = self._values.field_address("buffer")
-        self._writer.do(f"store ptr {buffer}, ptr {buffer}")
-        self._hand_over("bases", "i64", [address])
-        locating, mask = use._replace(action=runtime.LOCATE), mask or self._values.masks.full
-        self._call(locating, mask, self._values.width, lanes=lanes)
-        return self._writer.let(f"load ptr, ptr {buffer}")
 
     def index(self, use: Use) -> Indexed:
         """Splits an address into a shared base and, where it can, an index of only 32 bits."""
@@ -344,79 +274,3 @@ class Bounds:
             return "0", above
         below = elements(before)
         return writer.pure(f"sub i32 0, {below}"), writer.pure(f"add i32 {above}, {below}")
-
-    def go_slowly(self, use: Use, place: Indexed | None, mask: str) -> None:
-        """Does the access between memory and the context's buffer. With no place, by its shape."""
-        values, width = self._values, self._values.width
-        if place and place.index_bits == 64:
-            self._hand_over("bases", values.type(64), [place.indexes])
-            return self._call(use, mask, 1)
-        if place:
-            self._hand_over("bases", "i64", [place.base])
-            self._hand_over("indexes", values.type(32), [place.indexes])
-            return self._call(use, mask, width, (1, place.is_signed, place.scale))
-        shape = values.shapes[use.address]
-        bases = [self.wide(use, base) for base in values.bases(use.address)]
-        offsets = shape.offsets or (0,) * values.geometry.row
-        if not shape.wrap:
-            self._hand_over("bases", "i64", bases)
-            return self._call(use, mask, width // len(bases), offsets=offsets)
-        # Take the index out of the address, so that each lane can put its own in.
-        inner, is_signed, scale = shape.wrap
-        indexes, steps = values.bases(inner, len(bases)), values.shapes[inner].offsets
-        for row, index in enumerate(indexes):
-            wide = self._writer.pure(f"{'sext' if is_signed else 'zext'} i32 {index} to i64")
-            scaled = self._writer.pure(f"mul i64 {wide}, {scale}")
-            bases[row] = self._writer.pure(f"sub i64 {bases[row]}, {scaled}")
-        self._hand_over("bases", "i64", bases)
-        self._hand_over("indexes", "i32", indexes)
-        offsets = tuple(offset - scale * step for offset, step in zip(offsets, steps, strict=True))
-        each = width // len(bases)
-        return self._call(use, mask, each, (each, is_signed, scale), offsets, steps)
-
-    def buffered(self, use: Use, element: int) -> str:
-        """One element's vector in the context's buffer, as the operand of a load or a store."""
-        start = element * self._values.width * use.bits // 8
-        return f"ptr {self._writer.offset(self._values.field_address('buffer'), start)}, align 1"
-
-    def _hand_over(self, field: str, type_: str, items: list[str]) -> None:
-        start = self._values.field_address(field)
-        for index, item in enumerate(items):
-            place = self._writer.pure(f"getelementptr {type_}, ptr {start}, i64 {index}")
-            self._writer.do(f"store {type_} {item}, ptr {place}, align 4")
-
-    def _call(
-        self,
-        use: Use,
-        mask: str,
-        lanes_per_base: int,
-        index: tuple[int, bool, int] | None = None,
-        offsets: tuple[int, ...] = (0,),
-        index_offsets: tuple[int, ...] = (0,),
-        lanes: range | None = None,
-    ) -> None:
-        lanes, masks = lanes or range(self._values.width), self._values.masks
-        if is_masked := mask != masks.full:
-            self._hand_over("mask", self._values.type(32), [masks.in_memory(mask)])
-        lanes_per_index, is_signed, scale = index or (1, False, 0)
-        kind = runtime.SIGNED_INDEX if is_signed else runtime.UNSIGNED_INDEX
-        fields = {
-            "action": use.action,
-            "space": runtime.SPACES.index(use.space),
-            "first_lane": lanes.start,
-            "end_lane": lanes.stop,
-            "is_masked": is_masked,
-            "element_bytes": use.bits // 8,
-            "count": use.length,
-            "unit": use.unit,
-            "row": len(offsets),
-            "base_shift": lanes_per_base.bit_length() - 1,
-            "index_shift": lanes_per_index.bit_length() - 1,
-            "index_kind": kind if index else runtime.NO_INDEX,
-            "scale": scale,
-        }
-        name = self._writer.unit.record(runtime.Pattern, fields, [*offsets, *index_offsets])
-        self._writer.unit.define(_SLOW_CALL)
-        self._writer.do(
-            f"call void @slowly(ptr {CONTEXT}, ptr {name}, i64 {use.site}) {_KEEPS_REGISTERS}"
-        )

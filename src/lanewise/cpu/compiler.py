@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 from lanewise.cpu import abi, runtime, target
 from lanewise.cpu.halves import SOFT_HALVES
-from lanewise.cpu.plan import Plan, Version, plan
+from lanewise.cpu.plan import plan
 from lanewise.cpu.regions import pause_of
 from lanewise.cpu.routines import images_of
 from lanewise.cpu.schedule import Schedule
 from lanewise.cpu.spins import may_wait
 from lanewise.cpu.text import Unit
 from lanewise.cpu.values import CONTEXT, Values
+from lanewise.cpu.versions import Plan, Version
 from lanewise.native import host, llvm
 from lanewise.native.loader import Image
 from lanewise.ptx import syntax
@@ -26,7 +27,7 @@ from lanewise.ssa.routines import Routine
 # The emitter recurses once for each level of the dominator tree.
 _RECURSION_LIMIT = 100_000
 # Lines of IR. Optimising more would take longer than a small launch could win back.
-_LONGEST_OPTIMISED, _OPTIMISED_FROM = 3000, 2
+_LONGEST_OPTIMISED, _OPTIMISED_FROM = 1500, 2
 _PATIENCE, _LEAST_PATIENCE = 40_000, 25_000_000  # nanoseconds: for each line, and in all
 
 
@@ -59,9 +60,9 @@ define void @entry(ptr %worker) nounwind {{
   ret void
 }}""")
     text, report = _text_of(unit, isa), "\n".join(reversed(reports))
-    lines, better_from = text.count("\n"), planned.tuned_from or abi.TOP_SCALE + 1
+    lines, better_from = text.count("\n"), planned.better_from
     effort = 2
-    if planned.tuned_from and variant.scale < _OPTIMISED_FROM and lines > _LONGEST_OPTIMISED:
+    if not planned.is_tuned and variant.scale < _OPTIMISED_FROM and lines > _LONGEST_OPTIMISED:
         effort, better_from = 0, min(better_from, _OPTIMISED_FROM)
     dump("widen", lambda: text)
     dump("accesses", lambda: report)
@@ -86,7 +87,7 @@ def _widen(
     for role in ("general", "interior", "guard"):
         if not (version := getattr(planned, role)):
             continue
-        values = Values(unit, version.shapes, geometry, isa, not planned.tuned_from)
+        values = Values(unit, version.shapes, geometry, isa, planned.is_tuned)
         name = f"@{role}.{geometry.width}"
         code[role] = f"ptrtoint (ptr {name} to i64)"
         if role == "guard":

@@ -57,15 +57,17 @@ class Geometry(NamedTuple):
     def rows(self) -> int:
         return self.width // self.row
 
+    def at_width(self, widest: int) -> Geometry:
+        across = self.extents[0]
+        width = min(widest, max(_NARROWEST_GANG, 1 << (self.threads - 1).bit_length()))
+        row = min(across & -across, width)
+        if across == self.threads or row < _SHORTEST_ROW:
+            row = width
+        return self._replace(width=width, row=row)
 
-def lay_out(variant: Variant, widest: int, order: Order = AS_ON_THE_CARD) -> Geometry:
-    draft = Geometry(variant.block, variant.cluster or (1, 1, 1), widest, widest, order)
-    threads, across = draft.threads, draft.extents[0]
-    width = min(widest, max(_NARROWEST_GANG, 1 << (threads - 1).bit_length()))
-    row = min(across & -across, width)
-    if across == threads or row < _SHORTEST_ROW:
-        row = width
-    return draft._replace(width=width, row=row)
+
+def lay_out(variant: Variant, widest: int, order: Order) -> Geometry:
+    return Geometry(variant.block, variant.cluster or (1, 1, 1), 0, 0, order).at_width(widest)
 
 
 def other_orders(block: Triple) -> list[Order]:

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from lanewise.cpu.bounds import Use
 from lanewise.cpu.text import vector_type
+from lanewise.cpu.uses import Use
 from lanewise.cpu.values import Values
 
 _PIECE = 16  # bytes; shuffles that stay within this many are the cheapest
@@ -20,8 +20,8 @@ Pointers = Callable[[int], str]  # emits a lane's pointer, which is best done ne
 class Records:
     """For one access. Elements narrower than 32 bits travel packed in words."""
 
-    def __init__(self, values: Values, use: Use, volatile: str) -> None:
-        self._values, self._writer, self._use, self._volatile = values, values.writer, use, volatile
+    def __init__(self, values: Values, use: Use) -> None:
+        self._values, self._writer, self._use = values, values.writer, use
         self._bits = max(use.bits, 32)
         self._word, self._type = f"i{self._bits}", values.type(self._bits)
         self._side = _PIECE * 8 // self._bits  # of the squares that are transposed
@@ -48,7 +48,7 @@ class Records:
         return self.unpack(words)
 
     def _load(self, type_: str, place: str) -> str:
-        return self._writer.let(f"load {self._volatile}{type_}, ptr {place}, align 1")
+        return self._writer.let(f"load {self._use.volatile}{type_}, ptr {place}, align 1")
 
     def _pick(self, places: Iterator[str]) -> list[str]:
         type_, vector = vector_type(self._lanes, self._word), "poison"
@@ -128,4 +128,4 @@ class Records:
         if (bits := len(picks) * self._bits) > size * 8:
             piece = writer.let(f"bitcast {type_} {piece} to i{bits}")
             piece, type_ = writer.let(f"trunc i{bits} {piece} to i{size * 8}"), f"i{size * 8}"
-        writer.do(f"store {self._volatile}{type_} {piece}, ptr {place}, align 1")
+        writer.do(f"store {self._use.volatile}{type_} {piece}, ptr {place}, align 1")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from lanewise import cache
-from lanewise.cpu import abi, plan, target
+from lanewise.cpu import abi, target
 from lanewise.cpu.bind import Binding
 from lanewise.cpu.calls import parameter_types, symbol_of
 from lanewise.cpu.control import Control
@@ -15,6 +15,7 @@ from lanewise.cpu.geometry import WARP, Geometry
 from lanewise.cpu.statements import Statements
 from lanewise.cpu.text import Unit
 from lanewise.cpu.values import CONTEXT, Values
+from lanewise.cpu.versions import prepare
 from lanewise.native import host
 from lanewise.native.loader import Image
 from lanewise.ptx.parser import parse
@@ -56,7 +57,7 @@ def _define(routine: Routine, isa: target.InstructionSet) -> Unit:
     variant = abi.Variant(geometry.block)
     binding = Binding(module, module.functions["routine"], variant, geometry, [])
     simplify(function)
-    shapes = plan.prepare(function, binding).shapes
+    shapes = prepare(function, binding).shapes
     values = _RoutineValues(unit := Unit(), shapes, geometry, isa, is_hot=True)
     control = Control(shapes.flows[0], values, Statements(values, binding, _Unscheduled()))
     values.each_gang(partial(control.emit, values.masks.full))

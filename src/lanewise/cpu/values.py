@@ -44,7 +44,7 @@ class Values:
         self._bases: dict[Value, list[str]] = {}
         self._vectors: dict[Value, str | Callable[[], str]] = {}
         self._hoisted: dict[object, str] = {}
-        self.displacements: dict[str, tuple[str, int]] = {}  # `i32` sums with a constant
+        self._displacements: dict[str, tuple[str, int]] = {}  # `i32` sums with a constant
         self._fixed: set[Value] = set()
 
     def site(self, site: Site | None, what: str) -> int | str:
@@ -120,6 +120,14 @@ class Values:
     def scalar(self, value: Value) -> str:
         return self.bases(value)[0]
 
+    def wide(self, bits: int, address: str) -> str:
+        """As an `i64`. With a sign, a constant can be added afterwards, where it costs nothing."""
+        if bits == 64:
+            return address
+        root, step = self._displacements.get(address, (address, 0))
+        wide = self.writer.pure(f"sext i32 {root} to i64")
+        return self.writer.pure(f"add i64 {wide}, {step}") if step else wide
+
     def bases(self, value: Value, count: int = 0) -> list[str]:
         bases = self._bases[value] if value.block else self._input(value)
         return bases * count if len(bases) < count else bases
@@ -185,7 +193,7 @@ class Values:
             self._bases[value] = [self.scalars.compute(value, list(args), op) for args in rows]
         if value.op == "add" and value.bits == 32 and (step := value.args[1].known):
             roots = zip(self._bases[value], self.bases(value.args[0], count), strict=False)
-            self.displacements.update((base, (root, signed(step, 32))) for base, root in roots)
+            self._displacements.update((base, (root, signed(step, 32))) for base, root in roots)
         if shape.wrap:
             self._vectors[value] = lambda: self._widen(value)
 
