@@ -2,7 +2,7 @@
 #pragma once
 #define _COOPERATIVE_GROUPS_H_
 
-#ifndef __CUDACC_RTC__
+#if defined(__cplusplus) && !defined(__CUDACC_RTC__)
 // Programs count on these being included for them.
 #include <cassert>
 #include <cfloat>
