@@ -34,7 +34,7 @@ def keep_in_words(function: Function, shapes: Divergence) -> None:
         load = _load_of(value)
         load.attr = load.attr._replace(in_words=True)
     for value in (*loaded, *(value for value in carriers if value.op == "phi" and value in held)):
-        _truncate_twin(value)
+        _through_word(value)
 
     def word(value: Value, signed: bool | None) -> Value:
         if value not in held or value.op != "trunc" or value.args[0].bits != _WORD:
@@ -63,6 +63,29 @@ def keep_in_words(function: Function, shapes: Divergence) -> None:
     expand(function, lower)
 
 
+def shorten_phis(function: Function, shapes: Divergence) -> None:
+    """Halves a 64-bit vector phi whose upper bits nobody reads, such as a count left by a loop."""
+    phis = [phi for block in function.blocks for phi in block.phis if phi.bits == 64]
+    short = {phi for phi in phis if shapes[phi].level is Level.LANE}
+    pending = [
+        arg
+        for value in function.values()
+        if value not in short and not (value.op == "trunc" and value.bits <= _WORD)
+        for arg in value.args
+    ]
+    while pending:
+        if (phi := pending.pop()) in short:
+            short.remove(phi)
+            pending += phi.args
+    for phi in (phi for phi in phis if phi in short):
+        _through_word(phi)
+    if short:
+        expand(
+            function,
+            lambda value: resize(value.args[0], value.bits) if value.op == "trunc" else None,
+        )
+
+
 def _load_of(value: Value) -> Value:
     return value.args[0] if value.op == "part" else value
 
@@ -76,16 +99,17 @@ def _is_picked_from_words(load: Value, shapes: Divergence) -> bool:
     return bool(shape.offsets) and abs(shape.offsets[1] - shape.offsets[0]) >= 4
 
 
-def _truncate_twin(value: Value) -> None:
-    """Makes a phi or a loaded value the low bits of one that fills a word."""
+def _through_word(value: Value) -> None:
+    """Makes a phi or a loaded value a conversion from one that fills a word."""
+    there, back = ("zext", "trunc") if value.bits < _WORD else ("trunc", "zext")
     block, twin = value.block, Value(value.op, _WORD, list(value.args), value.attr)
     assert block is not None
     twin.block, twin.site = block, value.site
     if value.op == "phi":
         for index, source in enumerate(block.predecessors):
-            twin.args[index] = source.append(Value("zext", _WORD, [value.args[index]]))
+            twin.args[index] = source.append(Value(there, _WORD, [value.args[index]]))
         block.phis[block.phis.index(value)] = twin
         block.body.insert(0, value)
     else:
         block.body.insert(block.body.index(value), twin)
-    value.op, value.args, value.attr = "trunc", [twin], None
+    value.op, value.args, value.attr = back, [twin], None

@@ -48,9 +48,10 @@ def join_neighbours(function: Function, shapes: Divergence) -> None:
 def _lies_apart(access: Value, shapes: Divergence) -> bool:
     if access.attr.volatile or access.attr.space not in _SPACES:
         return False
-    if shapes.geometry.width == 1:  # for the sake of the check alone
-        return not access.attr.in_bounds
     shape = shapes[access.args[0]]
+    if shape.spread is not Level.LANE:  # for the sake of the check alone
+        is_moved = access.op == "load" or shapes.geometry.width == 1
+        return is_moved and not access.attr.in_bounds
     if shape.level is Level.LANE:
         subscript = shapes.may_be_adjacent(access.args[0]) and as_subscript(access.args[0], shapes)
         return not subscript or subscript.scale > access.attr.size

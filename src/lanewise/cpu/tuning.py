@@ -13,7 +13,7 @@ from lanewise.cpu.cheapen import cheapen
 from lanewise.cpu.divergence import Divergence
 from lanewise.cpu.geometry import WARP, Order, other_orders
 from lanewise.cpu.interior import specialise
-from lanewise.cpu.narrow import keep_in_words
+from lanewise.cpu.narrow import keep_in_words, shorten_phis
 from lanewise.cpu.neighbours import join_neighbours
 from lanewise.cpu.quotients import split_on_quotients
 from lanewise.cpu.striding import stride_together
@@ -39,6 +39,7 @@ _LOWERING = (
     share_counters,
     join_neighbours,
     keep_in_words,  # after joining, which leaves narrow values in words
+    shorten_phis,
     cheapen,
 )
 
