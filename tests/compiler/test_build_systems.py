@@ -114,3 +114,14 @@ def test_the_flags_for_clangd_are_enough_for_clang(project):
     flags = project.cc("--clangd-flags", "-DN=2").stdout.splitlines()
     target = f"--target={toolchain.MACHINE}-linux-gnu"
     assert project.run(*toolchain.clang(), target, *flags, "-fsyntax-only", "a.cu").stderr == ""
+
+
+def test_bin2c_embeds_a_file(project):
+    bin2c = project.cc("--toolkit-root").stdout.strip() + "/bin/bin2c"
+    project.write("data", "abcde" * 20)
+    text = project.run(bin2c, "--name", "text", "--const", "--padd", "33,0", "data").stdout
+    words = project.run(bin2c, "-t", "longlong", "-st", "-l", "-a", "64", "data").stdout
+    main = 'int main() { printf("%s %u %llx", text + 95, imageBytesLength, imageBytes[12]); }'
+    source = project.write("main.c", f"#include <stdio.h>\n{text}{words}{main}")
+    assert project.lanewise("run", source).stdout == "abcde! 13 65646362"
+    assert "No such file" in project.run(bin2c, "absent", status=1).stderr

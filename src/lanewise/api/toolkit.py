@@ -12,6 +12,7 @@ from lanewise.api import headers, installation, library
 from lanewise.compiler import toolchain
 
 _VIRTUAL_SM = 90
+_PROGRAMS = {"nvcc": "lanewise cc", "bin2c": "lanewise.compiler.bin2c"}
 
 
 def runtime() -> toolchain.Runtime:
@@ -35,7 +36,8 @@ def toolkit_dir() -> str:
     installation.folder("toolkit/lib", version, _libraries)
     installation.folder("toolkit/nvvm/libdevice", version, dict)  # CMake checks that it exists
     programs = installation.folder("toolkit/bin", version, _programs)
-    os.chmod(os.path.join(programs, "nvcc"), 0o755)
+    for name in _PROGRAMS:
+        os.chmod(os.path.join(programs, name), 0o755)
     return installation.folder("toolkit", version, lambda: {"lib64": "lib"})
 
 
@@ -59,10 +61,10 @@ def _libraries() -> dict[str, str]:
 
 
 def _programs() -> dict[str, bytes]:
+    python = shlex.quote(sys.executable)
     return {
-        "nvcc": os.fsencode(
-            f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m lanewise cc "$@"\n'
-        )
+        name: os.fsencode(f'#!/bin/sh\nexec {python} -P -m {module} "$@"\n')
+        for name, module in _PROGRAMS.items()
     }
 
 
