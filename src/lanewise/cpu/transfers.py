@@ -128,7 +128,9 @@ class Transfers:
         order = sorted(range(row), key=rows.offsets.__getitem__)
         padded = 1 << (use.length - 1).bit_length()
         joined = writer.concatenate(width, element, vectors + ["poison"] * (padded - use.length))
-        is_costly = mask != masks.full and not self._values.isa.has_mask_registers
+        isa = self._values.isa
+        is_lacking = isa.vector_bits < 256 or (use.bits < 32 and not isa.has_mask_registers)
+        is_costly = mask != masks.full and (is_lacking or target.has_slow_vector_memory(isa))
         # One host thread owns all but global memory, so there a store may put back what it found.
         blends = is_costly and use.space != "global"
         tests = is_costly and not blends
