@@ -11,7 +11,7 @@ from lanewise.cpu.shapes import Level
 from lanewise.ssa.build import ashr, emit, fdiv, fmul, real, select, ult, umax
 from lanewise.ssa.builder import expand
 from lanewise.ssa.graph import spread_to_users
-from lanewise.ssa.ir import Function, Value
+from lanewise.ssa.ir import Function, Value, constant
 from lanewise.ssa.nans import holds_nan
 from lanewise.ssa.operations import is_non_negative
 
@@ -41,7 +41,8 @@ def cheapen(function: Function, shapes: Divergence) -> None:
         if value in shared_divisors:
             return _by_reciprocal(value, *value.args)
         if value.op == "select" and value in varying:
-            return _bare_shift(*value.args)
+            flipped = _flipped_sign(*value.args)
+            return _bare_shift(*value.args) if flipped is None else flipped
         signs = range(len(value.args)) if value.op in _BLIND_TO_NAN_BITS else ()
         for index in _NEGATING.get(value.op, signs):
             value.args[index] = _bare_sign_change(value.args[index], is_blind=bool(signs))
@@ -84,6 +85,14 @@ def _bare_sign_change(value: Value, is_blind: bool) -> Value:
         if is_quieted and test.args[0] is test.args[1] is operand:
             return emit(changed.op, 64, operand)
     return value
+
+
+def _flipped_sign(test: Value, a: Value, b: Value) -> Value | None:
+    """A choice between a float and its negation needs no blend."""
+    for changed, kept, when in ((a, b, test), (b, a, ~test)):
+        if changed.op == "fneg" and changed.args[0] is kept:
+            return kept ^ select(when, constant(1 << kept.bits - 1, kept.bits), 0)
+    return None
 
 
 def _bare_shift(test: Value, shifted: Value, otherwise: Value) -> Value | None:

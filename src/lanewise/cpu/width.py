@@ -11,6 +11,7 @@ from lanewise.cpu.shapes import Level
 from lanewise.ssa.graph import live_in, uses
 from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.loops import Loop
+from lanewise.ssa.operations import OPERATIONS
 from lanewise.ssa.spaces import ACCESSES
 
 WIDTHS = (1, 8, 16, 32, 64)
@@ -20,6 +21,7 @@ _TRIPS = 8  # a guess, for each level of loops
 _SCALAR_OPERATION, _SCALAR_ACCESS, _MISPREDICTED = 0.35, 0.8, 4.0
 _VECTOR_OPERATION, _GATHER, _SLOW_GATHER = 0.4, 1.2, 2.0
 _LONG_DIVISION = 10.0
+_SPILLS_HIDDEN = 2.5  # times the registers that there are
 _CLEAR_LEAD, _CLEAR_GAIN = 2.5, 0.75
 _COMMUTING = ("add", "and", "or", "xor", "umin", "umax", "smin", "smax")
 _LANES_BUSY = 0.5  # in a loop that lanes leave at different trips
@@ -125,8 +127,18 @@ def _fitting(
     registers = isa.registers * isa.vector_bits // 32
     # Lanes that have left a loop idle until the last does, so such loops stay narrow.
     widest = WARP if flow.is_divergent(hottest) or geometry.threads % 64 else 64
+    if _waits_for_floats(flow, hottest, shapes) and words * WARP <= _SPILLS_HIDDEN * registers:
+        words = min(words, registers // WARP)
     fitting = [width for width in (16, 32, 64) if width <= widest and words * width <= registers]
     return max(fitting, default=16)
+
+
+def _waits_for_floats(flow: Flow, loop: Loop, shapes: Divergence) -> bool:
+    """Whether chains of slow operations would leave time to spill for the sake of more lanes."""
+    if flow.is_divergent(loop) and not shapes.counts_in_step(loop):
+        return False
+    ops = [v.op for b in loop.blocks for v in b.body if shapes[v].level is Level.LANE]
+    return 3 * sum(OPERATIONS[op].reads_floats for op in ops) > len(ops)
 
 
 def _costs(block: Block, shapes: Divergence, isa: target.InstructionSet) -> tuple[float, float]:
