@@ -1,4 +1,4 @@
-"""The passes for large launches, against the same code on the host."""
+"""The passes for large launches, against the host's results or known ones."""
 
 from pathlib import Path
 
@@ -7,17 +7,18 @@ import pytest
 from lanewise.cpu import target
 from lanewise.native import host
 
-SOURCE = Path(__file__).with_name("tuned.cu")
 USABLE = [isa.name for isa in target.INSTRUCTION_SETS if isa.needs <= host.features()]
 
 
 @pytest.mark.parametrize(
     ("width", "isa"), [(1, USABLE[0]), (8, USABLE[-1]), *((16, isa) for isa in USABLE[:-1])]
 )
-def test_results_equal_the_hosts(project, width, isa):
+@pytest.mark.parametrize(("name", "count"), [("tuned.cu", 19), ("corners.cu", 4)])
+def test_results_are_right(project, name, count, width, isa):
     settings = {"LANEWISE_WIDTH": str(width), "LANEWISE_ISA": isa, "LANEWISE_VERIFY": "1"}
-    output = project.lanewise("run", str(SOURCE), "-Xcompiler", "-fwrapv", env=settings).stdout
-    assert [line.split()[-1] for line in output.splitlines()] == ["agrees"] * 19, output
+    source = str(Path(__file__).with_name(name))
+    output = project.lanewise("run", source, "-Xcompiler", "-fwrapv", env=settings).stdout
+    assert [line.split()[-1] for line in output.splitlines()] == ["agrees"] * count, output
 
 
 def test_code_improves_with_use(project):

@@ -23,6 +23,10 @@ _CASTS = {
 }  # fmt: skip
 
 
+class Negating(frozenset[int]):
+    """The attribute of an `fma` that negates these of its operands by itself."""
+
+
 def number(value: int, bits: int, lanes: int = 0) -> str:
     value &= (1 << bits) - 1
     text = ("false", "true")[value] if bits == 1 else str(signed(value, bits))
@@ -112,6 +116,9 @@ class Arithmetic:
             nan = self._as_float(number(value.attr, bits, self._lanes), bits)
             choice = f"select {self._int(1)} {is_nan}, {type_} {nan}, {type_} {args[0]}"
             return self._from_float(choice, bits)
+        # Right here, since LLVM folds a negation into an instruction only within a block.
+        for index in sorted(value.attr) if isinstance(value.attr, Negating) else ():
+            args[index] = writer.let(f"fneg {type_} {args[index]}")
         name = value.attr if op == "fround" else _FLOAT_INTRINSICS[op]
         return self._from_float(
             writer.intrinsic(name, type_, *((type_, arg) for arg in args)), bits

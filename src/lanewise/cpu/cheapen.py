@@ -5,10 +5,11 @@ This comes last, since the new forms would hide what `ranges` and `shapes` look 
 
 from __future__ import annotations
 
-from lanewise.cpu.arithmetic import IN_RANGE
+from lanewise.cpu import target
+from lanewise.cpu.arithmetic import IN_RANGE, Negating
 from lanewise.cpu.divergence import Divergence
 from lanewise.cpu.shapes import Level
-from lanewise.ssa.build import ashr, emit, fdiv, fmul, real, select, ult, umax
+from lanewise.ssa.build import ashr, emit, fadd, fdiv, fmul, fsub, real, select, ult, umax
 from lanewise.ssa.builder import expand
 from lanewise.ssa.graph import spread_to_users
 from lanewise.ssa.ir import Function, Value, constant
@@ -17,15 +18,13 @@ from lanewise.ssa.operations import is_non_negative
 
 # Lifts an exact quotient over the rounding errors, and no other to the next whole number.
 _NUDGE = 1 + 2.0**-40
-# The host's instructions negate these operands for free, and leave a NaN's sign alone.
-_NEGATING = {"fma": (0, 1, 2), "fadd": (0, 1), "fsub": (1,)}
 _DIVISIONS = ("udiv", "urem", "sdiv", "srem")
 _MOST_ROUNDS = 4
 _BLIND_TO_NAN_BITS = ("fcmp", "float_to_signed", "float_to_unsigned")
 
 
 def cheapen(function: Function, shapes: Divergence) -> None:
-    nans = _possible_nans(function)
+    nans, has_fma = _possible_nans(function), "fma" in target.chosen().needs
     varying = {value for value in function.values() if shapes[value].spread is Level.LANE}
     shared_divisors = {
         value
@@ -43,9 +42,10 @@ def cheapen(function: Function, shapes: Divergence) -> None:
         if value.op == "select" and value in varying:
             flipped = _flipped_sign(*value.args)
             return _bare_shift(*value.args) if flipped is None else flipped
-        signs = range(len(value.args)) if value.op in _BLIND_TO_NAN_BITS else ()
-        for index in _NEGATING.get(value.op, signs):
-            value.args[index] = _bare_sign_change(value.args[index], is_blind=bool(signs))
+        if value.op in _BLIND_TO_NAN_BITS:
+            value.args = list(map(_bare_sign_change, value.args))
+        elif value.op in ("fadd", "fsub") or (value.op == "fma" and has_fma):
+            return _absorb_negations(value)
         return None
 
     expand(function, lower)
@@ -73,17 +73,16 @@ def _possible_nans(function: Function) -> set[Value]:
     return set(values)
 
 
-def _bare_sign_change(value: Value, is_blind: bool) -> Value:
+def _bare_sign_change(value: Value) -> Value:
     """In f64 a NaN keeps its sign through `neg` and `abs`, which costs a test and a choice."""
     if value.op != "select" or value.bits != 64:
         return value
-    test, _, changed = value.args
-    ops = ("fneg", "fabs") if is_blind else ("fneg",)
-    if changed.op in ops and test.op == "fcmp" and test.attr == "uno":
-        (operand,), kept = changed.args, value.args[1]
+    test, kept, changed = value.args
+    if changed.op in ("fneg", "fabs") and test.op == "fcmp" and test.attr == "uno":
+        (operand,) = changed.args
         is_quieted = kept.op == "or" and kept.args[0] is operand and kept.args[1].known == 1 << 51
         if is_quieted and test.args[0] is test.args[1] is operand:
-            return emit(changed.op, 64, operand)
+            return changed
     return value
 
 
@@ -93,6 +92,18 @@ def _flipped_sign(test: Value, a: Value, b: Value) -> Value | None:
         if changed.op == "fneg" and changed.args[0] is kept:
             return kept ^ select(when, constant(1 << kept.bits - 1, kept.bits), 0)
     return None
+
+
+def _absorb_negations(value: Value) -> Value | None:
+    """The host's instructions negate an operand for free, and leave a NaN's sign alone."""
+    changes = {at: _bare_sign_change(arg) for at, arg in enumerate(value.args) if arg.op != "fneg"}
+    bare = {at: change.args[0] for at, change in changes.items() if change.op == "fneg"}
+    if bare and value.op == "fma":
+        args = (bare.get(at, arg) for at, arg in enumerate(value.args))
+        return emit("fma", 64, *args, attr=Negating(bare))
+    if 1 in bare:
+        return (fsub if value.op == "fadd" else fadd)(value.args[0], bare[1])
+    return fsub(value.args[1], bare[0]) if bare and value.op == "fadd" else None
 
 
 def _bare_shift(test: Value, shifted: Value, otherwise: Value) -> Value | None:

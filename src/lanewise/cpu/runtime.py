@@ -166,18 +166,24 @@ def fail(context: Context, fault: int, site: int) -> None:
 
 
 @native
+def _is_registered(machine: Machine, at: int) -> bool:
+    ranges: int = machine.host_ranges
+    while ranges and i64[ranges + 8]:
+        if i64[ranges] <= at < i64[ranges + 8]:
+            return True
+        ranges += 16
+    return False
+
+
+@native
 def _locate(context: Context, space: int, at: int, size: int) -> int:
     """The host address, or 0."""
     if space == GLOBAL:
         machine = Machine.from_address(Launch.from_address(context.worker.launch).machine)
         if 0 <= at - machine.window_start <= machine.window_bytes - size:
             return at + context.backing_offset
-        ranges: int = machine.host_ranges
-        while ranges and i64[ranges + 8]:
-            if i64[ranges] <= at <= i64[ranges + 8] - size:
-                return at
-            ranges += 16
-        return 0
+        # Joined accesses may straddle two ranges, but never a whole page between them.
+        return at if _is_registered(machine, at) and _is_registered(machine, at + size - 1) else 0
     at = uint32(at)
     if space == SHARED:
         return context.shared + at if at + size <= context.shared_limit else 0

@@ -18,7 +18,7 @@ class InstructionSet(NamedTuple):
     disabled: str = ""  # LLVM's names of the features that would go beyond it
 
 
-_AVX512 = frozenset(("avx512f", "avx512bw", "avx512dq", "avx512vl", "f16c"))
+_AVX512 = frozenset(("avx512f", "avx512bw", "avx512dq", "avx512vl", "fma", "f16c"))
 INSTRUCTION_SETS = (
     InstructionSet("avx512", _AVX512, 512, 32, has_mask_registers=True),
     InstructionSet("avx2", frozenset(("avx2", "fma", "f16c")), 256, 16, disabled="avx512f"),

@@ -6,11 +6,9 @@ import os
 from collections.abc import Callable
 
 from lanewise.cpu import abi, target
-from lanewise.cpu.addresses import (
-    share_counters,
-)
+from lanewise.cpu.addresses import share_counters
 from lanewise.cpu.cheapen import cheapen
-from lanewise.cpu.divergence import Divergence
+from lanewise.cpu.divergence import Divergence, parts_for_good
 from lanewise.cpu.geometry import WARP, Order, other_orders
 from lanewise.cpu.interior import specialise
 from lanewise.cpu.narrow import keep_in_words, shorten_phis
@@ -27,6 +25,7 @@ from lanewise.cpu.width import (
     needs_warps,
 )
 from lanewise.errors import LanewiseError
+from lanewise.ssa.ir import Function
 from lanewise.ssa.pipeline import stage
 from lanewise.ssa.simplify import remove_dead_values
 
@@ -88,6 +87,12 @@ def _keeps_step(draft: Draft) -> bool:
     return keeps_step(draft.function, draft.general)
 
 
+def _parts_warps(function: Function, version: Version) -> bool:
+    """Whether lanes that skip a barrier may run on alone, to where they count on their warp."""
+    flows = version.shapes.flows
+    return needs_warps(function) and any(parts_for_good(f, counting_exits=True) for f in flows)
+
+
 def _specialise(draft: Draft) -> Plan:
     function, binding, general = draft
     geometry = binding.geometry
@@ -100,7 +105,10 @@ def _specialise(draft: Draft) -> Plan:
             is_useful = geometry.gangs > 1 and not binding.spots
             striding = stride_together(special.function) if is_useful else None
         for candidate in filter(None, (striding, special.function)):
-            if keeps_step(candidate, interior := analyse(candidate, geometry)):
+            interior = analyse(candidate, geometry)
+            if candidate is striding and _parts_warps(candidate, interior):
+                continue
+            if keeps_step(candidate, interior):
                 interior, guard = lower(interior, runs_most=True), analyse(special.guard, geometry)
                 return Plan(binding, lower(general), interior=interior, guard=guard)
     return Plan(binding, lower(general, runs_most=True))

@@ -18,6 +18,7 @@ from lanewise.ssa.operations import are_disjoint
 
 CONTEXT = "%context"
 _FIXED_INPUTS = ("const", "kernel_argument", "device_address")
+_LONGEST_STEP = 1 << 29  # past which a sum might come into a small space only by wrapping
 
 
 class Values:
@@ -191,9 +192,10 @@ class Values:
             self._fixed.add(value)
         with self.hoisting(value in self._fixed):
             self._bases[value] = [self.scalars.compute(value, list(args), op) for args in rows]
-        if value.op == "add" and value.bits == 32 and (step := value.args[1].known):
+        step = signed(value.args[1].known or 0, 32) if (value.op, value.bits) == ("add", 32) else 0
+        if 0 < abs(step) < _LONGEST_STEP:
             roots = zip(self._bases[value], self.bases(value.args[0], count), strict=False)
-            self._displacements.update((base, (root, signed(step, 32))) for base, root in roots)
+            self._displacements.update((base, (root, step)) for base, root in roots)
         if shape.wrap:
             self._vectors[value] = lambda: self._widen(value)
 
