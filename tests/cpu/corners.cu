@@ -63,6 +63,21 @@ __global__ void straddling(int* fields) {
   own[0] += 1, own[1] += 2, own[2] += 3;
 }
 
+// Records at places that an atomic or the heap gives.
+__managed__ int4 queue[BLOCKS * THREADS];
+__managed__ int length, counts[4];
+
+__global__ void queueing() {
+  int place = atomicAdd(&length, 1);
+  expect(queue[place].x + queue[place].w == 0);
+  queue[place] = make_int4(1, 2, 3, 4);
+  expect(atomicAdd(&counts[place % 4], 1) < BLOCKS * THREADS / 4);
+  int* own = (int*)malloc(8);
+  own[0] = own[1] = place;
+  expect(own[place & 1] == place);
+  free(own);
+}
+
 void report(const char* name) {
   cudaError_t status = cudaDeviceSynchronize();
   printf("%s %s\n", name, status ? cudaGetErrorName(status) : mistakes ? "differs" : "agrees");
@@ -76,6 +91,8 @@ int main() {
   report("vote_after_striding");
   negated_nans<<<BLOCKS, THREADS>>>(__builtin_nan("5"));
   report("negated_nans");
+  queueing<<<BLOCKS, THREADS>>>();
+  report("queueing");
 
   int* fields = (int*)aligned_alloc(PAGE, 2 * PAGE);
   for (int i = 0; i < 2 * PAGE / 4; i++) fields[i] = 0;

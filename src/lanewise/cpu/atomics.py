@@ -25,6 +25,11 @@ class Atomics:
     def update(self, value: Value, mask: str, is_used: bool) -> None:
         values, writer, type_ = self._values, self._writer, f"i{value.bits}"
         use = self._bounds.use(value, runtime.LOCATE, value.bits)
+        if values.width == 1:
+            address, *operands = map(values.scalar, value.args)
+            old = self._apply(value, self._bounds.pointer(use, address), operands)
+            values.set_bases(value, [old])
+            return
         one_place = values.is_uniform(use.address)
         if one_place and not is_used and value.attr.name in _IDENTITIES and value.bits <= 64:
             pointer = self._bounds.pointer(use, values.scalar(use.address))

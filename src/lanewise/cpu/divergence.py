@@ -226,7 +226,8 @@ class Divergence:
     def _derive(self, value: Value) -> Shape | None:
         if value.op == "restore":
             return self.slots.get(value.attr)
-        if value.op in _GANG_QUERIES:
+        is_alone = self.geometry.width == 1 and value.op in ("atomic", "service")
+        if is_alone or value.op in _GANG_QUERIES:  # so scalar code has no vectors at all
             return Shape(Level.GANG)
         args = []
         for arg in value.args:

@@ -120,4 +120,5 @@ class Statements:
         writer.unit.define("declare void @serve(ptr, i64, i64, i64)")
         lanes = self._masks.to_bits(mask)
         writer.do(f"call void @serve(ptr {CONTEXT}, i64 {value.attr}, i64 {first}, i64 {lanes})")
-        values.set_vector(value, writer.let(f"load {type_}, ptr {buffer}, align 8"))
+        (form,) = values.form_types(64, values.shapes[value])
+        values.set_forms(value, [writer.let(f"load {form}, ptr {buffer}, align 8")])

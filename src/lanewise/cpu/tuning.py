@@ -84,7 +84,8 @@ def tune(
 
 
 def _keeps_step(draft: Draft) -> bool:
-    return keeps_step(draft.function, draft.general)
+    was_cut = any(region.takes_turns for region in draft.general.regions)
+    return not was_cut and keeps_step(draft.function, draft.general)
 
 
 def _parts_warps(function: Function, version: Version) -> bool:
