@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""What `check` and `profile` cost: the kernels' CPU time on one core, over that of a plain run."""
+"""What `check` and `profile` cost: the kernels' CPU time on one core, over that of a plain run.
+
+./tool_costs.py saxpy.cu --tools profile
+"""
 
 import argparse
 import os
@@ -25,7 +28,9 @@ def seconds(words, program, scale):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("sources", nargs="*", type=Path, default=sorted(HERE.glob("*.cu")))
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     parser.add_argument("--scale", default="1")

@@ -14,6 +14,10 @@ from lanewise.errors import LanewiseError
 from lanewise.sass.backend import ptxas
 from lanewise.ssa.pipeline import without_collection
 
+_EXAMPLES = """examples:
+  lanewise as kernel.ptx -arch=sm_90 -o kernel.cubin -v
+  lanewise as kernel.sass --fill-control"""
+
 
 def main(argv: list[str]) -> int:
     options = _parse(argv)
@@ -29,6 +33,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "lanewise as",
         description="Make a cubin from PTX, or from SASS as `lanewise dump --editable` prints it.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("file", metavar="FILE.ptx|FILE.sass")

@@ -22,7 +22,11 @@ The exit status is 1 if there is an error to report, and otherwise the program's
   --skip LIST      make all but these
   --suppress FILE  leave out the findings that FILE lists, one `KIND [KERNEL|FILE[:LINE]]` a line
   --json FILE      also write the findings as JSON
-  --sarif FILE     also write them as SARIF"""
+  --sarif FILE     also write them as SARIF
+
+examples:
+  lanewise check app.cu
+  lanewise check --only memory,races --json findings.json ./a.out"""
 
 
 def main(argv: list[str]) -> int:

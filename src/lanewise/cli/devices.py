@@ -31,6 +31,9 @@ _SUMMARY = {
     "deviceToDeviceGBps": ("Device to device", "GB/s"),
 }
 _KINDS = {"cpu": "virtual, on this CPU", "gpu": "through NVIDIA's driver"}
+_EXAMPLES = """examples:
+  lanewise devices
+  lanewise devices --device cpu --json"""
 
 
 def main(argv: list[str]) -> int:
@@ -56,8 +59,15 @@ def main(argv: list[str]) -> int:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("lanewise devices", description="List the devices.")
-    parser.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    parser = argparse.ArgumentParser(
+        "lanewise devices",
+        description="List the devices.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "--format", choices=("table", "csv", "json"), default="table", help="default: table"
+    )
     for name in ("csv", "json"):
         parser.add_argument(
             f"--{name}", dest="format", action="store_const", const=name, help=f"--format {name}"

@@ -32,6 +32,10 @@ _LISTS = {
     "-fun --function": "only these functions, by mangled or plain name",
     "-arch --gpu-architecture": "only images for these targets, such as sm_90",
 }
+_EXAMPLES = """examples:
+  lanewise dump -sass -fun saxpy a.out
+  lanewise dump --compat a.out
+  lanewise dump --editable kernel.cubin > kernel.sass"""
 
 
 def main(argv: list[str]) -> int:
@@ -59,6 +63,8 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "lanewise dump",
         description="Look inside a cubin, fatbin, object, archive, shared library or program.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("files", nargs="+", metavar="FILE")

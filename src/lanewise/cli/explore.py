@@ -31,12 +31,14 @@ there is a display. FILE is a .cu, .ptx or .sass file, or a binary. OPTIONS are 
   --text           print the listing in place of a page
   --kernel NAME    only this kernel; may be repeated
   --profile        run the program with the ARGUMENTS, and show its counts beside the lines
-  --diff OLD NEW   compare two builds; each is a file, or options in quotes:
-                     --diff old.cu new.cu
-                     k.cu --diff -arch=sm_80 -arch=sm_90a
-                     k.cu --diff "" --use_fast_math
+  --diff OLD NEW   compare two builds; each is a file, or options in quotes
   --watch          build again whenever a file is saved; the open page follows
-  --no-open        do not start a browser"""
+  --no-open        do not start a browser
+
+examples:
+  lanewise explore app.cu
+  lanewise explore --diff old.cu new.cu
+  lanewise explore app.cu --diff "" --use_fast_math --text"""
 _SWITCHES = ("--text", "--profile", "--watch", "--no-open", "-h", "--help")
 _WITH_VALUES = {"-o": "output", "--output-file": "output", "--kernel": "kernel"}
 

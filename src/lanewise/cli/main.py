@@ -18,6 +18,12 @@ COMMANDS = {
     "explore": "Source, PTX, SASS and bits side by side",
     "devices": "List the devices and measure their bandwidth",
 }
+_AFTER_COMMANDS = """
+examples:
+  lanewise run app.cu
+  lanewise check --help
+
+Each command has a --help of its own. `lanewise --version` prints the version."""
 _PIPE_CLOSED = 128 + 13
 
 
@@ -27,11 +33,13 @@ class _Stopped(BaseException):
 
 def main() -> int:
     name, *argv = sys.argv[1:] or ["--help"]
+    if name == "help" and argv:
+        return _dispatch(argv[0], ["--help"])
     if name in ("-h", "--help", "help"):
         print("usage: lanewise COMMAND [ARGUMENTS]\n")
         for command, summary in COMMANDS.items():
             print(f"  {command:<10}{summary}")
-        print("\n`lanewise COMMAND --help` describes a command.")
+        print(_AFTER_COMMANDS)
         return 0
     if name in ("-V", "--version"):
         print(f"lanewise {__version__}")

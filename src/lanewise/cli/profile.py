@@ -14,7 +14,11 @@ Runs a program on the virtual device, as `lanewise run` does, and then shows eac
 costliest lines. Build an executable with `-lineinfo` to get source lines; sources get them anyway.
 
   --json FILE  also write every count as JSON
-  --html FILE  also write a page with a roofline and annotated source"""
+  --html FILE  also write a page with a roofline and annotated source
+
+examples:
+  lanewise profile app.cu
+  lanewise profile --html profile.html ./a.out -- input.txt"""
 
 
 def main(argv: list[str]) -> int:

@@ -13,7 +13,12 @@ A COMMAND, such as `python train.py` or `make test`, runs with lanewise's libcud
 libnvrtc and nvcc in place of NVIDIA's.
 
   --device    auto takes an NVIDIA GPU if its driver works, and else the CPU (default: auto,
-              or $LANEWISE_DEVICE)"""
+              or $LANEWISE_DEVICE)
+
+examples:
+  lanewise run app.cu -O2 -- input.txt
+  lanewise run --device cpu ./a.out
+  lanewise run -- make test"""
 
 
 def main(argv: list[str]) -> int:

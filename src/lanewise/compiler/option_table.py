@@ -208,9 +208,16 @@ REFUSED = (
 
 ALL = (*(row for rows in HONOURED.values() for row in rows), *WITHOUT_EFFECT, *UNREPORTED, *REFUSED)
 BY_SPELLING = {name: row for row in ALL for name in (f"--{row.long}", f"-{row.short}")}
+_EXAMPLES = """
+examples:
+  lanewise cc -arch=sm_90 app.cu -o app
+  lanewise cc -dc main.cu utils.cu && lanewise cc main.o utils.o
+  lanewise cc -ptx app.cu -o -"""
 
 
 def help_text() -> str:
+    import textwrap
+
     lines = ["usage: lanewise cc [OPTIONS] FILE...   (.cu, .cpp, .c, .ptx, .o, .a, .so)"]
     for heading, rows in HONOURED.items():
         lines.append(f"\n{heading}:")
@@ -219,5 +226,6 @@ def help_text() -> str:
             value = "|".join(row.choices) if 0 < len(row.choices) < 4 else row.takes.value
             lines.append(f"  {f'{names} {value}':<46} {row.help}")
     lines.append("\nAccepted, with no effect on the program:")
-    lines.append("  " + " ".join(f"-{row.short}" for row in WITHOUT_EFFECT))
-    return "\n".join(lines)
+    names = " ".join(f"-{row.short}" for row in WITHOUT_EFFECT)
+    lines += [f"  {line}" for line in textwrap.wrap(names, 98, break_on_hyphens=False)]
+    return "\n".join([*lines, _EXAMPLES])
