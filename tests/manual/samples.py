@@ -27,10 +27,6 @@ FILES = {
         add_executable(app app.cu)""",
     "Makefile": "NVCC ?= $(CUDA_HOME)/bin/nvcc\ntest:\n\t$(NVCC) app.cu -o made && ./made\n",
     "train.py": "import ctypes\nassert ctypes.CDLL('libcuda.so.1').cuInit(0) == 0",
-    "pytest.ini": "[pytest]\npython_files = test_*.py\ntestpaths = test_launch.py",
-    "test_launch.py": """import lanewise
-def test_launch():
-    lanewise.compile("__global__ void k(int* p) { *p = 1; }").k[1, 1](lanewise.zeros(1, "i4"))""",
 }
 
 # Each is made when a command first names it, unless an earlier command of the page has made it.

@@ -25,11 +25,13 @@ NOT_RUN = {
     "needs a peer": r"\bnvcc -|compare\.py|--numba|^export |verdicts\.py|tools/sass/",
     "takes many seconds": r"fuzz(\.py)? (?!show)|check\.py|pytest tests/|tool_costs|-O3 -arch",
     "rewrites a page or a header": r"fit_math\.py|> docs/",
+    "has a test in tests/python": r"pytest --lanewise-check|mpicxx|mpiexec",
     "runs until it is stopped": r"--watch",
     "is a synopsis": r"\.\.\.|\b(FILE|COMMAND|STATEMENT)\b|^lanewise cc( -\S+){2}$",
 }
 FAILING = r"check reverse\.cu|CAPABILITY=8\.6|^\./ampere|run main\.cu blend\.cu$"
-OUTSIDE_TOOLS = {"cmake", "make", "ccache", "g++", "mpicxx", "mpiexec"}
+OUTSIDE_TOOLS = {"cmake", "make", "ccache", "g++"}
+PYTEST_PLUGIN = "lanewise/python/pytest_plugin.py"
 SCRIPTS_WITH_HELP = [
     str(path.relative_to(ROOT))
     for folder in ("benchmarks", "tests", "tools")
@@ -56,10 +58,18 @@ def reader(project):
     return project
 
 
+_built = {}  # the files that each recipe made
+
+
 def build_what_it_names(reader, text):
     for name, recipe in samples.BUILT.items():
         if re.search(rf"(?<!-o )(?<!> ){re.escape(name)}", text) and not (reader / name).exists():
-            reader.run("sh", "-c", recipe)
+            if name not in _built:
+                before = set(reader.folder.iterdir())
+                reader.run("sh", "-c", recipe)
+                _built[name] = {x.name: x.read_bytes() for x in {*reader.folder.iterdir()} - before}
+            for made, contents in _built[name].items():
+                (reader / reader.write(made, contents)).chmod(0o755)
 
 
 def run_all(reader, commands):
@@ -170,6 +180,8 @@ def check_without_running(command, shown_in):
             modes = [word for word in words[:1] if re.fullmatch("[a-z]+", word)]
             for word in [*options, *modes]:
                 assert re.search(rf"(?<![\w-]){word}\b(?!-)", source), f"{program} lacks {word}"
+        for option in options if "pytest" in part.split() else ():
+            assert "lanewise" not in option or option in find(PYTEST_PLUGIN).read_text(), option
         for word in words:
             if re.fullmatch(r"\w[\w.-]*/[\w./-]+", word):
                 find(word)
