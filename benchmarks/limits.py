@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""How near each benchmark comes to this machine's memory bandwidth and to its FMA rate."""
+"""How near each benchmark comes to this machine's memory bandwidth and to its FMA rate.
+
+./compare.py --json out.json && ./limits.py out.json
+"""
 
 import argparse
 import json
@@ -40,7 +43,9 @@ def demands(source, scale, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("times", type=Path, help="what compare.py --json wrote")
     report = json.loads(parser.parse_args().times.read_text())
     sources = {source.stem: source for source in HERE.glob("**/*.cu")}

@@ -23,7 +23,7 @@ NOT_RUN = {
     "installs packages": r"\b(pipx?|uv tool) install|^micromamba |aksetup|^\.ci/",
     "needs a GPU": r"LANEWISE_DEVICE=gpu|on_card\.py|backend\.compare",
     "needs a peer": r"\bnvcc -|compare\.py|--numba|^export |verdicts\.py|tools/sass/",
-    "takes many seconds": r"fuzz(\.py)? (?!show)|check\.py|pytest tests/|tool_costs|-O3 -arch",
+    "takes long": r"fuzz (?!show)|(check|fuzz|limits|tool_costs)\.py|pytest tests/|-O3 -arch",
     "rewrites a page or a header": r"fit_math\.py|> docs/",
     "has a test in tests/python": r"pytest --lanewise-check|mpicxx|mpiexec",
     "runs until it is stopped": r"--watch",
