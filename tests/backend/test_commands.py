@@ -1,8 +1,14 @@
 """The ways to ask for machine code."""
 
+import runpy
+from pathlib import Path
+
 from random_kernels.generator import generate
 
 from lanewise.binary import cubin_reader, fatbin, lines
+from lanewise.sass.backend import ptxas
+from lanewise.sass.backend.machine import Reg
+from lanewise.sass.backend.target import Options
 
 KERNEL = "__global__ void k(int* p) {\n  p[threadIdx.x] += 1;\n}\n"
 PTX = ".version 8.0\n.target sm_90\n.address_size 64\n.entry k() {\n%s\n}\n"
@@ -35,6 +41,17 @@ def test_the_same_ptx_gives_the_same_cubin(project):
     for seed in "12":
         project.lanewise("as", "a.ptx", "-o", seed, env={"PYTHONHASHSEED": seed})
     assert (project / "1").read_bytes() == (project / "2").read_bytes()
+
+
+def test_a_reordered_block_does_not_depend_on_where_objects_lie(monkeypatch):
+    """With so many values live, the scheduler reorders the block to save registers."""
+    shapes = runpy.run_path(str(Path(__file__).parents[2] / "tools/sass/compile_time.py"))
+    text = shapes["generate"]("spilling", 1500)
+    images = set()
+    for seed in range(5):
+        monkeypatch.setattr(Reg, "__hash__", lambda reg, seed=seed: hash((id(reg), seed)))
+        images.add(ptxas.compile_text(text, "a.ptx", None, Options()).image)
+    assert len(images) == 1
 
 
 def test_machine_code_is_embedded_only_when_asked_for(project):

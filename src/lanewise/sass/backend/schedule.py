@@ -118,12 +118,14 @@ class _Scheduler:
         kept = {*live_after, STACK, *[reg for op in block.tail for reg in flat(op.uses)]}
         # What each one adds to the live registers, if it is placed now.
         self.growth = {file: [0] * len(ops) for file in "RP"}
-        self.sources: list[set[Reg]] = []  # those that may end here
+        self.sources: list[list[Reg]] = []  # those that may end here, in a fixed order
         self.readers: dict[Reg, list[int]] = defaultdict(list)  # that are yet to be placed
         for index, op in enumerate(ops):
             for vector in op.defs:
                 self.growth[vector[0].file][index] += len(vector)
-            self.sources.append(set[Reg]().union(*op.uses) - kept)
+            self.sources.append(
+                [*{reg: None for regs in op.uses for reg in regs if reg not in kept}]
+            )
             for reg in self.sources[-1]:
                 self.readers[reg].append(index)
         for reg, readers in self.readers.items():
