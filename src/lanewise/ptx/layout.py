@@ -94,6 +94,8 @@ def reachable(module: Module, kernel: Function) -> list[Function]:
     An indirect call may go to any `.func` whose address is taken in these or in an initialiser.
     """
     found, known = [kernel], {kernel}
+    if all(instruction.opcode != "call" for instruction in instructions(kernel)):
+        return found
     taken: list[Variable | Function] = []
     calls_indirectly = False
     for function in found:  # it grows as we go

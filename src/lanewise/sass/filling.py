@@ -38,7 +38,7 @@ def _assign_scoreboards(nodes: list[Node], controls: list[Control], traffic: Tra
     """Those that must share a scoreboard are the ones whose first waiters are nearest together."""
     first_waiters: dict[Transfer, int] = {}
 
-    def note(user: int, transfer: Transfer, boards: int, registers: int) -> None:
+    def note(user: int, transfer: Transfer, registers: int) -> None:
         place = user if user > transfer.source else user + len(nodes)  # in a loop's next turn
         first_waiters[transfer] = min(place, first_waiters.get(transfer, place))
 
@@ -111,7 +111,7 @@ def _arrives(node: Node) -> bool:
 def _add_waits(nodes: list[Node], controls: list[Control], traffic: Traffic) -> None:
     unguarded: set[Transfer] = set()
 
-    def wait(user: int, transfer: Transfer, boards: int, registers: int) -> None:
+    def wait(user: int, transfer: Transfer, registers: int) -> None:
         if nodes[transfer.source].kind.unit is timing.WARPGROUP:  # no scoreboard would help
             return
         own = controls[transfer.source]

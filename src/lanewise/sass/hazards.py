@@ -19,7 +19,6 @@ from lanewise.sass.words import (
     LONGEST_UNYIELDING_STALL,
     MOST_REGISTERS,
     REUSE,
-    SCOREBOARDS,
     Control,
 )
 
@@ -101,7 +100,7 @@ def _missing_waits(
 ) -> Iterator[Hazard]:
     found: dict[tuple[int, Transfer], Hazard] = {}
 
-    def collide(user: int, transfer: Transfer, boards: int, register: int) -> None:
+    def collide(user: int, transfer: Transfer, register: int) -> None:
         opcode = nodes[transfer.source].instruction.opcode
         if transfer.is_write:
             message = f"{register_name(register)} is used before `{opcode}` has written it"
@@ -109,8 +108,8 @@ def _missing_waits(
             message = f"{register_name(register)} is overwritten before `{opcode}` has read it"
         if nodes[transfer.source].kind.unit is timing.WARPGROUP:
             hint = "close its group with `gsb0`, and put `WARPGROUP.DEPBAR` before this"
-        elif boards:
-            hint = f"add `wait={min(b for b in range(SCOREBOARDS) if boards >> b & 1)}`"
+        elif boards := traffic.boards_ending(transfer):
+            hint = f"add `wait={boards[0]}`"
         else:
             field = "write" if transfer.is_write else "read"
             hint = f"give `{opcode}` a scoreboard with `{field}=N`, and add `wait=N` here"

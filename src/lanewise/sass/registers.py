@@ -6,7 +6,6 @@ The text names only the first of a group: `DADD R2, R4, R6` writes R2 and R3.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.sass.forms import Form
@@ -51,11 +50,13 @@ def mask_of(file: str, first: int, count: int = 1) -> int:
 PREDICATES, UNIFORMS = mask_of("P", 0, _FILES["UR"]), mask_of("UR", 0, _FILES["R"] - _FILES["UR"])
 
 
-def members(mask: int) -> Iterator[int]:
+def members(mask: int) -> list[int]:
     """The place of each bit that is set, highest first."""
+    places = []
     while mask:
-        yield (place := mask.bit_length() - 1)
+        places.append(place := mask.bit_length() - 1)
         mask ^= 1 << place
+    return places
 
 
 def highest_register(mask: int) -> int:

@@ -37,8 +37,8 @@ class Transfer(NamedTuple):
     is_write: bool
 
 
-# Told of an instruction, what it collides with, the boards that would end that, and the registers.
-Collision = Callable[[int, Transfer, int, int], None]
+# Told of an instruction, what it collides with, and the registers.
+Collision = Callable[[int, Transfer, int], None]
 
 
 def _counted_wait(node: Node) -> tuple[int, int] | None:
@@ -142,6 +142,11 @@ class Traffic:
                     queued.add(place)
                     heapq.heappush(waiting, place)
 
+    def boards_ending(self, transfer: Transfer) -> list[int]:
+        """During a collision, the scoreboards whose wait would have avoided it."""
+        number = self._numbers[transfer.source] + transfer.is_write
+        return [board for board in range(SCOREBOARDS) if self._state[board] >> number & 1]
+
     def _wait(self, boards: int) -> None:
         state = self._state
         for board in _BOARDS_IN[boards]:
@@ -169,10 +174,10 @@ class Traffic:
             if state[_PENDING] & (bit := 1 << number) and (
                 clash := self._clash(node, number, used)
             ):
-                boards = sum([1 << board for board in _BOARDS if state[board] & bit])
                 state[_PENDING] ^= bit
-                self._collide(index, self._transfers[number], boards, clash)
-                self._wait(self._controls[index].wait)
+                self._collide(index, self._transfers[number], clash)
+                if boards := self._controls[index].wait:
+                    self._wait(boards)
 
     def _among(self, side: int, registers: int, transfers: dict[int, int]) -> int:
         state, met = self._state, 0

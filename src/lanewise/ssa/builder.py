@@ -161,6 +161,7 @@ def expand(function: Function, lower: Callable[[Value], Value | None]) -> None:
     arguments. Blocks must stand in an order in which definitions precede uses.
     """
     replacements: dict[Value, Value] = {}
+    is_untouched = replacements.keys().isdisjoint
     with Builder(function) as builder:
         for block in list(function.blocks):
             body, block.body = block.body, []
@@ -169,7 +170,8 @@ def expand(function: Function, lower: Callable[[Value], Value | None]) -> None:
             builder.move_to(block)
             for value in body:
                 builder.site = value.site
-                value.args = [replacements.get(arg, arg) for arg in value.args]
+                if not is_untouched(value.args):
+                    value.args = list(map(replacements.get, value.args, value.args))
                 lowered = lower(value)
                 if lowered is None:
                     builder.block.append(value)

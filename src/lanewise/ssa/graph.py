@@ -131,16 +131,16 @@ class Dominators:
         return result
 
 
-def uses(block: Block) -> Iterator[Value]:
+def uses(block: Block) -> list[Value]:
     """What the block reads, counting the phi arguments on the edges that leave it."""
-    for value in block.body:
-        yield from value.args
+    read = [arg for value in block.body for arg in value.args]
     if block.condition is not None:
-        yield block.condition
+        read.append(block.condition)
     for successor in block.successors:
         if successor.phis:
             index = successor.predecessors.index(block)
-            yield from (phi.args[index] for phi in successor.phis)
+            read += [phi.args[index] for phi in successor.phis]
+    return read
 
 
 def spread_to_users(values: Iterable[Value], sources: Iterable[Value]) -> set[Value]:

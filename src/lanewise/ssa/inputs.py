@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 from lanewise.ptx import layout
@@ -14,8 +15,8 @@ from lanewise.ssa.recursion import is_local
 
 
 def _inputs(function: Function) -> list[Value]:
-    used = (value for block in function.blocks for value in uses(block))
-    return list(dict.fromkeys(value for value in used if value.op in ("special", "symbol")))
+    used = dict.fromkeys(chain.from_iterable(map(uses, function.blocks)))
+    return [value for value in used if value.op in ("special", "symbol")]
 
 
 def local_frame(function: Function) -> layout.Layout:

@@ -183,8 +183,11 @@ class Function:
             yield from block.phis
             yield from block.body
 
-    def substitute(self, replacements: dict[Value, Value]) -> None:
-        """Redirects every use. Replacements may chain."""
+    def substitute(self, replacements: dict[Value, Value], in_bodies: bool = True) -> None:
+        """Redirects every use. Replacements may chain.
+
+        A pass that has redirected the bodies as it went needs only the phis and the conditions.
+        """
 
         def final(value: Value) -> Value:
             while value in replacements:
@@ -195,7 +198,7 @@ class Function:
             return
         is_untouched = replacements.keys().isdisjoint
         for block in self.blocks:
-            for value in block.phis + block.body:
+            for value in block.phis + block.body if in_bodies else block.phis:
                 if not is_untouched(value.args):
                     value.args = list(map(final, value.args))
             if block.condition is not None:

@@ -49,18 +49,21 @@ def promote_locals(function: Function) -> None:
         body = []
         for value in block.body:
             if value.op == "get":
-                replacements[value] = contents.get(value.attr, constant(0, value.bits))
+                held = contents.get(value.attr)
+                replacements[value] = constant(0, value.bits) if held is None else held
             elif value.op == "set":
                 saved.setdefault(value.attr, contents.get(value.attr))
                 contents[value.attr] = replacements.get(value.args[0], value.args[0])
             else:
+                value.args = list(map(replacements.get, value.args, value.args))
                 body.append(value)
         block.body = body
         for successor in block.successors:
+            index = successor.predecessors.index(block)
             for local, phi in phis.get(successor, ()):
                 if local in contents:
-                    phi.args[successor.predecessors.index(block)] = contents[local]
-    function.substitute(replacements)
+                    phi.args[index] = contents[local]
+    function.substitute(replacements, in_bodies=False)
 
 
 def _place_phis(

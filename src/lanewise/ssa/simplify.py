@@ -32,6 +32,7 @@ def simplify(function: Function) -> None:
 
 def _rewrite(function: Function) -> None:
     replacements: dict[Value, Value] = {}
+    is_untouched = replacements.keys().isdisjoint
     marks: list[int] = []
     with Builder(function) as builder:
         available = builder.available
@@ -43,13 +44,14 @@ def _rewrite(function: Function) -> None:
             marks.append(len(available))
             builder.block, body, block.body = block, block.body, []
             for value in body:
-                value.args = list(map(replacements.get, value.args, value.args))
+                if not is_untouched(value.args):
+                    value.args = list(map(replacements.get, value.args, value.args))
                 if value.op == "trap" and value.args[0] is FALSE:
                     continue
                 builder.site = value.site
                 if (placed := builder.place(value)) is not value:
                     replacements[value] = placed
-    function.substitute(replacements)
+    function.substitute(replacements, in_bodies=False)
 
 
 def _fold_branches(function: Function) -> bool:
@@ -70,13 +72,16 @@ def _fold_branches(function: Function) -> bool:
 
 def _remove_trivial_phis(function: Function) -> int:
     replacements: dict[Value, Value] = {}
-    changed = True
+    is_untouched, changed = replacements.keys().isdisjoint, True
     while changed:
         changed = False
         for block in function.blocks:
             for phi in block.phis:
-                distinct = set(phi.args)
-                while not replacements.keys().isdisjoint(distinct):
+                args = phi.args
+                if phi is not args[0] is not args[-1] is not phi and is_untouched(args):
+                    continue
+                distinct = set(args)
+                while not is_untouched(distinct):
                     distinct = set(map(replacements.get, distinct, distinct))
                 distinct.discard(phi)
                 if len(distinct) == 1:

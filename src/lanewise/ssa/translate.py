@@ -94,9 +94,9 @@ class Translation:
         return self._blocks[label]
 
     def locals(self, holder: Parameter) -> list[Local]:
-        if holder not in self._locals:
-            self._locals[holder] = [Local(bits) for bits in word_widths(holder)]
-        return self._locals[holder]
+        if (found := self._locals.get(holder)) is None:
+            found = self._locals[holder] = list(map(Local, word_widths(holder)))
+        return found
 
     def words(self, holder: Parameter) -> list[Value]:
         return [self.builder.get(local) for local in self.locals(holder)]
@@ -196,6 +196,9 @@ class Translation:
     def write(self, operand: syntax.Operand, result: Any, type_name: str | None) -> None:
         signed = type_name is not None and type_name[0] == "s"
         match operand:
+            case syntax.Register() if operand.vector == 1 and isinstance(result, Value):
+                local = self.locals(operand)[0]
+                self.builder.set(local, resize(result, local.bits, signed))
             case syntax.Register():
                 values = result if isinstance(result, list) else [result]
                 for local, value in zip(self.locals(operand), values, strict=True):

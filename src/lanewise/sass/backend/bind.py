@@ -25,6 +25,7 @@ from lanewise.ssa.inputs import local_frame, supply_inputs
 from lanewise.ssa.ir import Function, Value, constant
 from lanewise.ssa.spaces import ACCESSES, resolve_spaces
 
+_BOUND_OPERATIONS = ("to_generic", "from_generic", "in_space", "call")
 _BLOCK_LIMITS = {"x": 1024, "y": 1024, "z": 64}
 _GRID_LIMITS = {"x": 2**31 - 1, "y": 65535, "z": 65535}
 _BANK_BYTES = 1 << 16
@@ -171,7 +172,8 @@ class Binding:
                 return value
             return None
 
-        expand(function, lower)
+        if not {value.op for value in function.values()}.isdisjoint(_BOUND_OPERATIONS):
+            expand(function, lower)
         for block in function.blocks:
             for index, value in enumerate(block.body):
                 if value.op == "call" and value.attr == "__assertfail":  # it never returns

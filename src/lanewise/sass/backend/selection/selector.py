@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple, TypeVar, cast
 
 from lanewise.sass.backend.machine import IDENTITY, STACK, Block, Code, Op, Order, Reg, Vector
@@ -106,7 +106,7 @@ class Selector:
         self.results: dict[Value, Words] = {}
         self.makers: dict[Word, Op] = {}
         self.tables: dict[Word, tuple[Words, int]] = {}  # inputs and truth table of each LOP3
-        self.use_counts = Counter(value for block in function.blocks for value in uses(block))
+        self.use_counts = Counter(chain.from_iterable(map(uses, function.blocks)))
         self.parts: dict[Value, set[int]] = defaultdict(set)  # of several results, those in use
         for value in function.values():
             if value.op == "part":
