@@ -117,3 +117,19 @@ def test_checks_can_be_chosen(bugs):
 def test_bad_options_are_explained(project, words, message):
     project.write("known.txt", "leak\nrase\n")
     assert message in project.lanewise("check", *words, status=1).stderr
+
+
+def test_a_host_race_inside_the_c_library_is_placed_at_the_call(project):
+    source = """#include <cstring>
+void refill(char *p, int size) {
+  memset(p, 1, size);
+}
+int main(int count, char **) {
+  char *host, *device;
+  cudaMallocHost(&host, 1024), cudaMalloc(&device, 1024);
+  cudaMemcpyAsync(device, host, 1024, cudaMemcpyHostToDevice);
+  refill(host, 1024 * count);
+  cudaDeviceReset();
+}"""
+    found, _ = check(project, project.write("a.cu", source))
+    assert [(each["kind"], each["line"]) for each in found["findings"]] == [("host-race", 3)]

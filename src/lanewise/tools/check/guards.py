@@ -56,6 +56,8 @@ class Host(Structure):
     faults: int
     has_handler: int
     rechecked: int  # of `shadow.host_accesses`
+    libc_start: int  # of the C library's code
+    libc_end: int
     last_ticket: int  # the newest that had been given at its last access
     clock: Array[c_int64] = embed(c_int64 * SLOTS)
     guards: Array[Guard] = embed(Guard * _MOST_GUARDS)
@@ -149,7 +151,10 @@ def _on_fault(_: int, information: int, machine: int) -> None:
         lift(0, shadow.window + WINDOW_BYTES)
         return
     action = Action.WRITE if i64[machine + _ERROR] & _WAS_WRITE else Action.READ
-    check_access(at, action, i64[machine + _CODE] + 1, i64[machine + _TOP], i64[machine + _FRAME])
+    code, top = i64[machine + _CODE] + 1, i64[machine + _TOP]
+    if host.libc_start <= code < host.libc_end:  # memcpy and its kin make no frame
+        code = i64[top]
+    check_access(at, action, code, top, i64[machine + _FRAME])
 
 
 @native

@@ -140,6 +140,8 @@ class Observer(RecordingTool):
             numbers = [int(number, 16) for number in (*span.split("-"), offset)]
             self.recorder.write("code", mapping=[*numbers, path])
             self._direct.add(path)
+            if os.path.basename(path).startswith(("libc.so", "libc-2.")):
+                guards.host.libc_start, guards.host.libc_end = numbers[:2]
 
     def _write_call(self, event: str, **facts: object) -> None:
         trace = callers.this_caller().trace
