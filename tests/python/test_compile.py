@@ -95,3 +95,11 @@ def test_machine_code_is_shown_and_loads(project):
     for module in lanewise.compile(STORE, "-DVALUE=0x1234"), lanewise.load(project / "a.cubin"):
         assert "STG" in module.sass and "0x1234" in module.sass
         assert stored(module) == 0x1234
+
+
+def test_no_temporary_path_is_left_in_the_code():
+    source = '#include "a.h"\n__global__ void k(int n) { assert(n); f(n); }'
+    header = "__device__ void f(int n) { printf(__FILE__); }"
+    ptx = lanewise.compile("#include <cassert>\n" + source, headers={"a.h": header}).ptx
+    assert '"a.h"' in ptx and "{97, 46, 104" in ptx  # `__FILE__` is spelt in bytes
+    assert f"{{{', '.join(map(str, b'kernel.cu'))}" in ptx

@@ -45,6 +45,7 @@ def build(job: Job, runtime: Runtime) -> tuple[bytes, str, list[str], dict[str, 
         output = os.path.join(scratch, "output.ptx")
         options.items += [(INPUT, path), ("x", "cu"), ("ptx", ""), ("output-file", output)]
         options.items[:0] = [("include-path", folder)] * bool(job.headers)
+        options.items.append(("compiler-options", f"-fmacro-prefix-map={folder}/="))  # __FILE__
         messages: list[str] = []
         session, flags = Session(False, messages.append), Flags(options, runtime)
 
@@ -70,6 +71,7 @@ def build(job: Job, runtime: Runtime) -> tuple[bytes, str, list[str], dict[str, 
             if number not in held:
                 raise CompileError(f"{job.name}: `{expression}` names no kernel or device variable")
         ptx = _HELD.sub("", ptx).replace(path, re.sub(r'[^ -~]|["\\]', "_", job.name))
+        ptx = ptx.replace(f'"{folder}/', '"')
         read = {file for file in plan.sources[0].files if not freshness.is_inside(file, [scratch])}
         searched = [each for each in flags.user_dirs if each != folder]
         return (
