@@ -1,5 +1,6 @@
 """The page, in headless Chromium."""
 
+import copy
 import re
 import signal
 import sys
@@ -25,7 +26,13 @@ class Reader:
         (path := self.folder / "page.html").write_text(text)
         self.page.goto("about:blank")
         self.page.goto(path.as_uri())
+        self.settle()
         return self
+
+    def settle(self):
+        """A new pane gets its rows in the next frame, once it knows its size."""
+        twice = "done => requestAnimationFrame(() => requestAnimationFrame(done))"
+        self.page.evaluate(f"new Promise({twice})")
 
     def row(self, layer, text):
         return self.page.locator(f"[data-layer={layer}] .row", has_text=text).first
@@ -39,6 +46,7 @@ class Reader:
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
+            self.settle()
 
     @property
     def chosen(self):
@@ -185,7 +193,18 @@ def test_the_diff(reader, built, folder):
     reader.press("2")
     assert reader.row("ptx", ".ftz").count() == 1
     reader.page.click("#sides >> text=Old")
+    reader.settle()
     assert reader.row("ptx", ".ftz").count() == 0
+
+
+def test_a_diff_opens_on_the_first_change(reader, built, folder):
+    fast = build([str(folder / "kernels.cu"), "--use_fast_math"])
+    turned = [copy.copy(each) for each in (built, fast)]
+    for each in turned:
+        each.kernels = each.kernels[::-1]
+    reader.open(html.page(turned))
+    assert reader.texts("#kernel option") == ["total<128> (same)", "scale (changed)"]
+    assert ".ftz" in reader.texts(".added mark")
 
 
 def test_text_stays_text_and_nothing_is_fetched(shown, folder):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import lanewise
+from lanewise.api.compiling import machine_code
 
 KERNELS = """
 __constant__ int step;
@@ -93,6 +94,16 @@ def test_a_launch_is_profiled(module, tmp_path):
 def test_modules_and_files_are_explored(module):
     assert "LDG" in lanewise.explore(module).html
     assert "saxpy" in lanewise.explore(Path(__file__).parents[2] / "benchmarks/saxpy.cu").html
+
+
+def test_modules_that_cannot_be_built_again_are_explored():
+    source = '#include "twice.h"\ntemplate <class T> __global__ void k(T* p) { twice(*p); } // main'
+    header = "template <class T> __device__ void twice(T& x) { x += x; } // header"
+    module = lanewise.compile(source, instantiate="k<float>", headers={"twice.h": header})
+    page = lanewise.explore(module).html
+    assert all(text in page for text in ("// main", "// header", "FADD"))
+    assert "FADD" in lanewise.explore(lanewise.load(module.ptx)).html
+    assert "FADD" in lanewise.explore(lanewise.load(machine_code(module.ptx.encode()))).html
 
 
 def test_cells(capsys):

@@ -125,12 +125,14 @@ def explore(source: Module | Source, options: Words = ()) -> Page:
     """Source, PTX and machine code side by side: for a module, CUDA C++, or a `pathlib.Path`."""
     from lanewise.tools.explore import api
 
-    if isinstance(source, Module):
-        source, own = source._recipe or (Unsaved("module.ptx", source.ptx), [])
-        options = [*own, *words_of(options)]
-    name = _named(source, "kernel.cu")
+    if not isinstance(source, Module):
+        name, own = _named(source, "kernel.cu"), list[str]()
+    elif source._recipe:
+        name, own = source._recipe
+    else:
+        return Page(api.explore_image(source._image, source._sources, words_of(options)))
     text = name.text if isinstance(name, Unsaved) else None
-    return Page(api.explore([str(name)], words_of(options), text=text))
+    return Page(api.explore([str(name)], [*own, *words_of(options)], text=text))
 
 
 def _named(source: Source, name: str) -> str:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from lanewise import files
 from lanewise.errors import CompileError, LanewiseError
 from lanewise.tools.explore import html
 from lanewise.tools.explore.build import build
+from lanewise.tools.explore.inputs import BINARY_STARTS
 
 
 def explore(paths: Sequence[str], options: Sequence[str] = (), *, text: str | None = None) -> str:
@@ -21,22 +23,41 @@ def explore(paths: Sequence[str], options: Sequence[str] = (), *, text: str | No
         return html.page([build([*paths, *options])])
     if len(paths) != 1:
         raise LanewiseError("text takes the place of one file")
-    name = paths[0]
+    name, suffix = paths[0], os.path.splitext(paths[0])[1]
     with tempfile.TemporaryDirectory(prefix="explore-") as folder:
-        suffix = os.path.splitext(name)[1]
-        path = os.path.join(folder, f"text{suffix if suffix in ('.ptx', '.sass') else '.cu'}")
-        with open(path, "w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+        path = _saved(folder, f"text{suffix if suffix in ('.ptx', '.sass') else '.cu'}", text)
         beside = os.path.dirname(os.path.abspath(name)).replace(",", "\\,")
-        try:
-            result = build([path, *options, f"-I{beside}"], shown_as={path: name})
-        except LanewiseError as error:
-            kind = CompileError if "error: " in str(error) else LanewiseError
-            raise kind(str(error).replace(path, name)) from None
-    result.title, result.warnings = (
-        shlex.join([name, *options]),
-        result.warnings.replace(path, name),
-    )
+        return _page(path, {path: name}, options, f"-I{beside}")
+
+
+def explore_image(image: bytes, sources: Mapping[str, str], options: Sequence[str] = ()) -> str:
+    """The page of PTX, a cubin or a fatbin. `sources` has the texts that are in no file."""
+    with tempfile.TemporaryDirectory(prefix="explore-") as folder:
+        path = os.path.join(folder, "module.ptx")
+        shown_as = {path: "module"}
+        if not image.startswith(BINARY_STARTS):
+            image = image.rstrip(b"\0")
+            for number, (name, text) in enumerate(sources.items()):
+                shown_as[saved := _saved(folder, f"{number}.cu", text)] = name
+                image = image.replace(os.fsencode(f'"{name}"'), os.fsencode(f'"{saved}"'))
+        files.emit(path, image)
+        return _page(path, shown_as, options)
+
+
+def _saved(folder: str, name: str, text: str) -> str:
+    files.emit(path := os.path.join(folder, name), text.encode(errors="replace"))
+    return path
+
+
+def _page(path: str, shown_as: dict[str, str], options: Sequence[str], *unshown: str) -> str:
+    name = shown_as[path]
+    try:
+        result = build([path, *options, *unshown], shown_as=shown_as)
+    except LanewiseError as error:
+        kind = CompileError if "error: " in str(error) else LanewiseError
+        raise kind(str(error).replace(path, name)) from None
+    result.title = shlex.join([name, *options])
+    result.warnings = result.warnings.replace(path, name)
     for kernel in result.kernels:
         kernel.unit = name
     return html.page([result])

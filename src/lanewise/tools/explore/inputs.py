@@ -25,7 +25,7 @@ from lanewise.sass.backend import target as back_end
 from lanewise.tools.sources import is_library, source_lines
 
 _H100 = 90
-_BINARY_STARTS = (b"\x7fELF", b"!<arch>", b"!<thin>", fatbin.MAGIC.to_bytes(4, "little"))
+BINARY_STARTS = (b"\x7fELF", b"!<arch>", b"!<thin>", fatbin.MAGIC.to_bytes(4, "little"))
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Loader:
             with open(path, "rb") as file:
                 start = file.read(8)
             suffix = os.path.splitext(path)[1].lower()
-            if start.startswith(_BINARY_STARTS):
+            if start.startswith(BINARY_STARTS):
                 units += self._binary(path)
             elif suffix == ".sass":
                 units.append(self._assembled(path))

@@ -140,16 +140,18 @@ function drawNotices(notes) {
   );
 }
 
+function hasChanged({ changes }) {
+  return changes && changeCount(changes.ptx) + changeCount(changes.sass) > 0;
+}
+
 function drawPicker() {
   const groups = new Map();
   DATA.entries.forEach((entry, at) => {
     const twins = DATA.entries.filter((other) => other.title === entry.title);
-    const changes =
-      entry.changes && changeCount(entry.changes.ptx) + changeCount(entry.changes.sass);
     const label = present([
       entry.title,
       twins.length > 1 && `#${twins.indexOf(entry) + 1}`,
-      isDiff && (changes ? "(changed)" : "(same)"),
+      isDiff && (hasChanged(entry) ? "(changed)" : "(same)"),
     ]).join(" ");
     if (!groups.has(entry.group)) groups.set(entry.group, el("optgroup", { label: entry.group }));
     groups.get(entry.group).append(el("option", { value: at }, label));
@@ -239,11 +241,9 @@ function saveState(extra = {}) {
 }
 
 function restoreState(saved) {
+  const named = DATA.entries.findIndex((entry) => entry.symbol === saved.kernel);
   show({
-    entry: Math.max(
-      0,
-      DATA.entries.findIndex((entry) => entry.symbol === saved.kernel),
-    ),
+    entry: named >= 0 ? named : Math.max(0, DATA.entries.findIndex(hasChanged)),
     view: Object.hasOwn(VIEWS, saved.view) ? saved.view : state.view,
     side: saved.side === "0" ? 0 : state.side,
     raw: Boolean(saved.raw),
