@@ -111,7 +111,7 @@ def test_a_bad_argument_is_named(module, arguments, error, text):
         ((1, (1, 2, 3, 4)), TypeError, "the block must be"),
         ((0, 4), ValueError, "the grid cannot be 0"),
         ((1, 2048), lanewise.DeviceError, "at most 1024 threads"),
-        ((1, 4, 1 << 20), lanewise.DeviceError, "1048576 bytes of dynamic shared memory"),
+        ((1, 4, 1 << 20), lanewise.DeviceError, "bytes of dynamic shared memory, not 1048576"),
     ],
 )
 def test_a_bad_configuration_is_explained(module, configuration, error, text):
@@ -138,6 +138,31 @@ def test_structs_in_every_form(module):
         assert out[0] == 1126
     with pytest.raises(TypeError, match=r"`Affine f`: member `terms`: it takes 2 values"):
         module.apply[1, 1](out, members | {"terms": 1})
+    with pytest.raises(TypeError, match=r"member `extra`: .* see `lanewise.to_device`"):
+        module.apply[1, 1](out, members | {"extra": np.zeros(1, np.int32)})
+    module.apply[1, 1](out, members | {"extra": None})
+    assert out[0] == 1126 - members["extra"].numpy().item()
+
+
+def test_assigning_to_a_variable_reaches_the_device(module):
+    fresh = pickle.loads(pickle.dumps(module))
+    fresh.counter, fresh["tables::weights"] = 9, 1
+    fresh["tables::weights"][1, 1:] = 2, 3
+    assert fresh["counter"].numpy() == 9
+    assert fresh["tables::weights"].numpy().tolist() == [[1, 1, 1], [1, 2, 3]]
+    with pytest.raises(AttributeError, match="no device variable is named `conter`"):
+        fresh.conter = 9
+
+
+def test_misuse_is_named():
+    array = lanewise.zeros((2, 3))
+    for index, text in (2, "outside"), ((0, 0, 0), "too many"), ((slice(1), 0), "contiguous"):
+        with pytest.raises(IndexError, match=text):
+            array[index]
+    with pytest.raises(ValueError, match="until `record`"):
+        lanewise.Event().record().seconds_since(lanewise.Event())
+    with pytest.raises(lanewise.LanewiseError, match="`compile` takes CUDA C"):
+        lanewise.load("__global__ void k() {}")
 
 
 def test_arrays_of_structs(module):

@@ -225,10 +225,18 @@ def _members(value: Any, names: list[str]) -> list[Any]:
 def _member(value: Any, dtype: np.dtype[Any]) -> bytes:
     if dtype.str[1:] not in _CODES:
         return _aggregate(value, dtype)
-    if dtype == np.uint64 and isinstance(value, DeviceArray):
-        value = value._usable_address()
+    if dtype == np.uint64:  # it may be a pointer
+        value = _address(value)
     convert = _real(dtype) if dtype.kind == "f" else _integer(dtype)
     return np.array(convert(value, Borrowed()), dtype).tobytes()
+
+
+def _address(value: Any) -> Any:
+    if isinstance(value, DeviceArray):
+        return value._usable_address()
+    if isinstance(value, np.ndarray):
+        raise TypeError("a struct cannot point to a NumPy array; see `lanewise.to_device`")
+    return 0 if value is None else value
 
 
 def dimensions(value: Any, what: str) -> tuple[int, int, int]:

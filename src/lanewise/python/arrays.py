@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from lanewise.python.session import Session
 from lanewise.python.streams import Stream, handle_of
 
 Shape = int | Iterable[int]
+Index = int | slice | tuple[int | slice, ...]
 _ATTACH_GLOBAL = 1
 
 
@@ -59,14 +61,25 @@ class DeviceArray:
         self._call("cuMemcpyHtoDAsync", self.address, host.ctypes.data, self.nbytes, queue)
         self._call("cuStreamSynchronize", queue)
 
-    def __getitem__(self, index: int | slice) -> DeviceArray:
+    def __getitem__(self, index: Index) -> DeviceArray:
         """A view of a row, or of adjacent rows."""
+        if isinstance(index, tuple):
+            if any(isinstance(each, slice) for each in index[:-1]):
+                raise IndexError("a DeviceArray is contiguous, so only the last index may slice")
+            return reduce(operator.getitem, index, self)
+        if not self.shape:
+            raise IndexError("too many indexes for this DeviceArray")
+        if not isinstance(index, slice) and not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"the index {index} is outside {self!r}")
         rows = range(len(self))[index]
         if isinstance(rows, range) and rows.step != 1:
             raise IndexError("a DeviceArray is contiguous, so a slice cannot have a step")
         first, count = (rows.start, (len(rows),)) if isinstance(rows, range) else (rows, ())
         start = self.address + first * math.prod(self.shape[1:]) * self.dtype.itemsize
         return DeviceArray(start, count + self.shape[1:], self.dtype, self._base)
+
+    def __setitem__(self, index: Index, values: ArrayLike | DeviceArray) -> None:
+        self[index].set(values)
 
     def __len__(self) -> int:
         if not self.shape:

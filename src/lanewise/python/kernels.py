@@ -169,7 +169,17 @@ class _Form:
             try:
                 self.session.call("cuFuncSetAttribute", self._function, most, wanted.shared)
             except DeviceError as error:
-                raise self.failure(error.code) from None
+                if error.code != _INVALID_VALUE:
+                    raise
+                limits = table.members("CUdevice_attribute")
+                room = self.session.call(
+                    "cuDeviceGetAttribute", limits["MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"], 0
+                ) - self._attribute("SHARED_SIZE_BYTES")
+                raise DeviceError(
+                    error.code,
+                    f"{self._name} can have {room} bytes of dynamic shared memory, "
+                    f"not {wanted.shared}",
+                ) from None
         self._extras = extras = (ctype("CUlaunchAttribute") * 2)()
         if wanted.cluster:
             extras[0].id, extras[0].value.clusterDim = names["CLUSTER_DIMENSION"], wanted.cluster

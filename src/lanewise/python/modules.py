@@ -85,7 +85,7 @@ def is_file_name(source: str) -> bool:
 def load(code: str | bytes | os.PathLike[str]) -> Module:
     """Loads PTX, a fatbin or a cubin: the code itself, or the name of its file."""
     if isinstance(code, os.PathLike) or (
-        isinstance(code, str) and not re.search(r"\.version\s", code)
+        isinstance(code, str) and not re.search(r"\.version\s|\n|__global__\s", code)
     ):
         with open(code, "rb") as file:
             code = file.read()
@@ -192,8 +192,21 @@ class Module:
         except KeyError as error:
             raise AttributeError(*error.args) from None
         if isinstance(found, Kernel):
-            setattr(self, name, found)
+            vars(self)[name] = found
         return found
+
+    def __setitem__(self, name: str, values: Any) -> None:
+        """Overwrites a device variable."""
+        self._variable(name).set(values)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            vars(self)[name] = value
+            return
+        try:
+            self[name] = value
+        except KeyError:
+            raise AttributeError(f"no device variable is named `{name}`") from None
 
     def __dir__(self) -> list[str]:
         return ["kernels", "ptx", "sass", *{name.partition("<")[0] for name in self.kernels}]

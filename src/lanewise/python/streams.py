@@ -36,10 +36,12 @@ class Event:
         self._session = session.current()
         self.handle: int = self._session.call("cuEventCreate", 0)
         self._session.own(self, "cuEventDestroy", self.handle)
+        self._is_recorded = False
 
     def record(self, stream: Stream | None = None) -> Event:
         """It happens when the stream's work so far is done."""
         self._session.call("cuEventRecord", self.handle, handle_of(stream))
+        self._is_recorded = True
         return self
 
     def synchronize(self) -> None:
@@ -50,6 +52,8 @@ class Event:
 
     def seconds_since(self, start: Event) -> float:
         """Waits for both."""
+        if not (start._is_recorded and self._is_recorded):
+            raise ValueError("an event has no time until `record` is called")
         start.synchronize()
         self.synchronize()
         return float(self._session.call("cuEventElapsedTime", start.handle, self.handle)) / 1000

@@ -42,7 +42,8 @@ def cells(counts: Counts) -> list[str]:
 def heading(profile: KernelProfile) -> str:
     launches = f"{profile.launches} launch{'es' * (profile.launches != 1)}"
     shape = " x ".join(map(str, profile.block))
-    return f"{profile.name}: {launches}, {profile.blocks} blocks of {shape}"
+    blocks = f"{profile.blocks} block{'s' * (profile.blocks != 1)}"
+    return f"{profile.name}: {launches}, {blocks} of {shape}"
 
 
 def facts(profile: KernelProfile) -> Iterator[str]:
