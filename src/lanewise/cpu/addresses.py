@@ -65,13 +65,8 @@ def factor_pointers(function: Function) -> None:
             for arg in value.args
         ]
     for value, offset in offsets.items():
-        block = offset.block = value.block
-        assert block is not None
-        if value.op == "phi":
-            block.phis[block.phis.index(value)] = offset
-            block.body.insert(0, value)
-        else:
-            block.body.insert(block.body.index(value), offset)
+        assert value.block is not None
+        value.block.put_before(value, offset)
         if value.op == "phi":
             value.op, value.args = "add", [roots[value], offset]
 

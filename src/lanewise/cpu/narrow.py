@@ -96,7 +96,7 @@ def _is_picked_from_words(load: Value, shapes: Divergence) -> bool:
     shape = shapes[load.args[0]]
     if shape.level is Level.LANE:
         return not shapes.may_be_adjacent(load.args[0])
-    return bool(shape.offsets) and abs(shape.offsets[1] - shape.offsets[0]) >= 4
+    return shape.pitch >= 4
 
 
 def _through_word(value: Value) -> None:
@@ -104,12 +104,9 @@ def _through_word(value: Value) -> None:
     there, back = ("zext", "trunc") if value.bits < _WORD else ("trunc", "zext")
     block, twin = value.block, Value(value.op, _WORD, list(value.args), value.attr)
     assert block is not None
-    twin.block, twin.site = block, value.site
+    twin.site = value.site
     if value.op == "phi":
         for index, source in enumerate(block.predecessors):
             twin.args[index] = source.append(Value(there, _WORD, [value.args[index]]))
-        block.phis[block.phis.index(value)] = twin
-        block.body.insert(0, value)
-    else:
-        block.body.insert(block.body.index(value), twin)
+    block.put_before(value, twin)
     value.op, value.args, value.attr = back, [twin], None

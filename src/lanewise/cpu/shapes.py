@@ -45,6 +45,11 @@ class Shape(NamedTuple):
         """The level at which the values themselves agree."""
         return Level.LANE if self.offsets or self.wrap else self.level
 
+    @property
+    def pitch(self) -> int:
+        """How far apart the first two lanes are, going by the offsets."""
+        return abs(self.offsets[1] - self.offsets[0]) if self.offsets else 0
+
     def __str__(self) -> str:
         steps = f" + {self.offsets[0]}, {self.offsets[1]}..." if self.offsets else ""
         return self.level.name.lower() + steps + (" unless it wraps" if self.wrap else "")

@@ -70,7 +70,7 @@ def _is_scattered(address: Value, shapes: Divergence) -> bool:
     shape = shapes[address]
     if shape.level is Level.LANE:
         return address not in shapes.from_data
-    return bool(shape.offsets) and abs(shape.offsets[1] - shape.offsets[0]) > 16
+    return shape.pitch > 16
 
 
 def is_clearly_better(these: Divergence, others: Divergence, isa: target.InstructionSet) -> bool:

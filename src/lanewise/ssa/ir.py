@@ -148,6 +148,15 @@ class Block:
         self.body.append(value)
         return value
 
+    def put_before(self, value: Value, new: Value) -> None:
+        """A phi gives its place to the new one and moves to the body, to be redefined there."""
+        new.block = self
+        if value.op == "phi":
+            self.phis[self.phis.index(value)] = new
+            self.body.insert(0, value)
+        else:
+            self.body.insert(self.body.index(value), new)
+
     def add_phi(self, bits: int, args: list[Value]) -> Value:
         phi = Value("phi", bits, args)
         phi.block = self
