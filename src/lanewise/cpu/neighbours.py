@@ -55,7 +55,7 @@ def _lies_apart(access: Value, shapes: Divergence) -> bool:
     if shape.level is Level.LANE:
         subscript = shapes.may_be_adjacent(access.args[0]) and as_subscript(access.args[0], shapes)
         return not subscript or subscript.scale > access.attr.size
-    return shape.pitch > access.attr.size
+    return bool(shape.pitch > access.attr.size)
 
 
 def _groups(block: Block, op: str, apart: set[Value]) -> list[_Group]:
