@@ -32,7 +32,7 @@ __LW_RARE double bessel(bessel_kind kind, int order, double a) {
   if (isinf(a)) return 0;
   const double u = 1 / a, square = u * u;
   const double lag = u * (order ? fit::phase1(square) : fit::phase0(square));
-  const angle<double> x = reduce(a);
+  const angle<double> x = is_huge(a) ? reduce_huge(a) : reduce(a);
   const double rest = (x.rest.hi - fitted<double>::half_pi().hi / 2) + (x.rest.lo + lag);
   angle<double> phase = reduce(rest + 4 * fitted<double>::half_pi().hi);
   phase.quarters += x.quarters - order - second;
