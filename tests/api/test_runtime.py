@@ -9,6 +9,7 @@ from lanewise.api.binding import Client
 from lanewise.api.runtime import fast
 from lanewise.api.runtime.binding import RUNTIME
 from lanewise.api.structures import ctype
+from lanewise.device.status import MISSING_CONFIGURATION
 
 cuda = Client(RUNTIME.address)
 DEFAULT = 4
@@ -44,7 +45,7 @@ def test_abandoned_launch_configurations_do_not_pile_up():
     for number in range(pushes - 1, pushes - 1 - fast.MAX_NESTING, -1):
         assert fast.pop_configuration(*places) == 0
         assert [*grid, *block, shared.value, stream.value] == [number, 2, 3, 4, 5, 6, 7, 8]
-    assert fast.pop_configuration(*places) == fast.take_last_error() == fast.MISSING_CONFIGURATION
+    assert fast.pop_configuration(*places) == fast.take_last_error() == MISSING_CONFIGURATION
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -18,11 +18,11 @@ from typing import Any
 
 from lanewise.api import caller, table
 from lanewise.api.guest import hidden_from_leak_checks, this_thread
-from lanewise.api.structures import ctype, is_aggregate
+from lanewise.api.structures import copy_of, ctype, is_aggregate
+from lanewise.device.status import NOT_SUPPORTED, OUT_OF_MEMORY, UNKNOWN
 from lanewise.errors import CudaError, LanewiseError, UnsupportedError
 from lanewise.native.modules import NativeFunction
 
-INVALID_VALUE, OUT_OF_MEMORY, NOT_SUPPORTED, UNKNOWN = 1, 2, 801, 999
 STREAM_PER_THREAD = 2
 _STREAM_FIELDS = {"const cudaLaunchConfig_t*": "stream", "const CUlaunchConfig*": "hStream"}
 
@@ -187,8 +187,7 @@ class Library:
                 if kind in ("CUstream", "cudaStream_t"):
                     arguments[index] = raw[index] or STREAM_PER_THREAD
                 elif field := _STREAM_FIELDS.get(kind):
-                    given = caller.view(ctype(kind[:-1]), raw[index])
-                    config = type(given).from_buffer_copy(given)
+                    config = copy_of(caller.view(ctype(kind[:-1]), raw[index]))
                     setattr(config, field, getattr(config, field) or STREAM_PER_THREAD)
                     arguments[index] = ctypes.addressof(config)
             return plain(*arguments)

@@ -52,3 +52,7 @@ def text(start: int) -> bytes:
         if length < room:
             return b"".join(pieces)
         start += room
+
+
+def texts(start: int, count: int) -> list[bytes]:
+    return [text(each) for each in array(ctypes.c_uint64, count, start)]

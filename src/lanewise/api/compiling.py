@@ -11,8 +11,6 @@ from lanewise import cache
 from lanewise.api import headers as api_headers
 from lanewise.compiler import freshness
 
-_SHAPES_A_BUILD = ("PATH", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
-
 
 class Result(NamedTuple):
     ptx: bytes
@@ -44,7 +42,7 @@ def compile_text(
 
     key = cache.key(
         *(cache.fingerprint("compiler", "ptx"), api_headers.include_dir(), os.getcwd()),
-        *(*freshness.environment(*_SHAPES_A_BUILD), repr(job)),
+        *(*freshness.environment(*freshness.SHAPES_A_BUILD), repr(job)),
     )
     path, _ = cache.remember_file("device-code", key, make, freshness.is_fresh)
     with open(path, "rb") as file:

@@ -8,15 +8,16 @@ from collections.abc import Iterator
 from functools import cache
 
 from lanewise.api import table
-from lanewise.api.binding import NOT_SUPPORTED, Client, Library
+from lanewise.api.binding import Client, Library
 from lanewise.api.library import DRIVER_NAME, MARKER, wants_present_gpu
 from lanewise.cpu.abi import NESTING_SERVICES
+from lanewise.device.status import NEWER_DRIVER_NEEDED, NO_DEVICE, NOT_INITIALIZED, NOT_SUPPORTED
 from lanewise.errors import CudaError
+from lanewise.native import system
 
 VIRTUAL = Library("lanewise.api.driver")
 
 CHOICES = ("auto", "cpu", "gpu")
-_NOT_INITIALIZED, _NEWER_DRIVER_NEEDED, _NO_DEVICE = 3, 36, 100
 _LOADING_ERRORS = (200, 209, 218, 302, 303, 500)
 _NO_DEVICE_RUNTIME = (
     "kernels that launch kernels, or call the runtime API, need NVIDIA's device runtime on a GPU\n"
@@ -46,7 +47,7 @@ def is_too_early(symbol: str) -> bool:
         return False
     is_chosen = nvidia.cache_info().currsize
     return (
-        not is_chosen and library.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == _NOT_INITIALIZED
+        not is_chosen and library.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == NOT_INITIALIZED
     )
 
 
@@ -82,8 +83,8 @@ def nvidia() -> ctypes.CDLL | None:
     choice = _choice()
     if choice not in CHOICES:
         problem = f"LANEWISE_DEVICE is `{choice}`; it must be auto, cpu or gpu"
-        raise CudaError(_NOT_INITIALIZED, problem)
-    code, reason = _NO_DEVICE, f"NVIDIA's driver ({DRIVER_NAME}) was not found"
+        raise CudaError(NOT_INITIALIZED, problem)
+    code, reason = NO_DEVICE, f"NVIDIA's driver ({DRIVER_NAME}) was not found"
     if library := candidate():
         try:
             Client(lambda symbol: _address_in(library, symbol)).cuInit(0)
@@ -99,8 +100,8 @@ def nvidia() -> ctypes.CDLL | None:
 def _address_in(library: ctypes.CDLL, symbol: str) -> int:
     for name in (symbol, _EARLIER_NAMES.get(symbol, symbol)):
         if hasattr(library, name):
-            return ctypes.c_uint64.from_buffer(library[name]).value
-    raise CudaError(_NEWER_DRIVER_NEEDED, f"NVIDIA's driver is too old to have {symbol}")
+            return system.function_address(library, name)
+    raise CudaError(NEWER_DRIVER_NEEDED, f"NVIDIA's driver is too old to have {symbol}")
 
 
 def _installed_drivers() -> Iterator[ctypes.CDLL]:

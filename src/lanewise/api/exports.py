@@ -70,6 +70,6 @@ def connect(_made_at: bytes, slots: int, count: int, unloading: int) -> int:
         library = ctypes.CDLL(path)
         for name, function in replacements().items():
             if hasattr(library, name):
-                slot_of(ctypes.c_uint64.from_buffer(library[name]).value).value = function
+                slot_of(system.function_address(library, name)).value = function
 
     return ctypes.c_uint64.from_buffer(_resolver).value

@@ -9,6 +9,7 @@ from _thread import _local
 from collections.abc import Callable
 from typing import Any
 
+from lanewise.native import system
 from lanewise.native.dialect import address, call, libc, native, record
 
 _ALREADY_HELD = 0
@@ -109,6 +110,6 @@ def settle_in() -> None:
     is_guest = "lanewise" in sys._xoptions  # `boot` sets it
     if is_guest and not python.PyGILState_Ensure:
         for name in Python.__annotations__.keys() - {"held"}:
-            setattr(python, name, ctypes.c_int64.from_buffer(ctypes.pythonapi[name]).value)
+            setattr(python, name, system.function_address(ctypes.pythonapi, name))
         sys.unraisablehook = _unraisable
         _watch_forks()

@@ -38,7 +38,7 @@ class Copy(NamedTuple):
 def shared_library() -> str:
     """Its path; or only its name, if it is not to be found."""
     name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so.1.0"
-    in_use = system.library_holding(ctypes.c_uint64.from_buffer(ctypes.pythonapi.Py_IncRef).value)
+    in_use = system.library_holding(system.function_address(ctypes.pythonapi, "Py_IncRef"))
     folders = [os.path.join(sys.base_prefix, "lib"), sysconfig.get_config_var("LIBDIR") or "/"]
     paths = [os.path.join(folder, name) for folder in folders]
     paths += [os.path.realpath(in_use)] * os.path.basename(in_use).startswith("libpython")

@@ -54,9 +54,14 @@ def is_aggregate(name: str) -> bool:
     return kind is not None and issubclass(kind, ctypes.Structure | ctypes.Union)
 
 
-def assign(target: Any, source: Any) -> None:
-    """Copies a whole struct."""
-    ctypes.memmove(ctypes.byref(target), ctypes.byref(source), ctypes.sizeof(target))
+def copy_of(struct: Any) -> Any:
+    return type(struct).from_buffer_copy(struct)
+
+
+def assign(struct: Any, source: Any) -> None:
+    """Overwrites a whole struct, with zeros where the source is shorter."""
+    size = ctypes.sizeof(struct)
+    ctypes.memmove(ctypes.addressof(struct), bytes(source).ljust(size, b"\0"), size)
 
 
 def _aggregate(kind: str, name: str, fields: tuple[table.Field, ...]) -> Any:

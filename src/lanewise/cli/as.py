@@ -51,13 +51,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def _read_text(path: str) -> str:
     data = files.read(path, files.LARGEST_TEXT)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if b"\0" in data:
+    if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise LanewiseError(
             f"`{path}` is not text; `lanewise dump --editable` prints a binary's SASS"
         )
-    return data.decode("utf-8-sig", "replace")
+    return files.decoded(data)
 
 
 def _compile_ptx(options: argparse.Namespace) -> bytes:

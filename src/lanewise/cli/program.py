@@ -14,7 +14,6 @@ from lanewise.compiler import freshness
 from lanewise.errors import LanewiseError
 
 _DEVICES = ("auto", "cpu", "gpu")
-_SHAPES_A_BUILD = ("PATH", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 _LITTLE_ROOM = 1 << 20
 _FIRST_RUN = "lanewise: preparing the CUDA headers and the runtime; this happens once"
 
@@ -131,7 +130,7 @@ def _built(words: list[str], arguments: list[str]) -> tuple[str, list[str]]:
             library_dir(),
             os.getcwd(),
         ),
-        *(*freshness.environment(*_SHAPES_A_BUILD), *words),
+        *(*freshness.environment(*freshness.SHAPES_A_BUILD), *words),
     )
     path, note = cache.remember_file(
         "programs", name, make, lambda note: freshness.is_fresh(note.partition(b"\0")[2])

@@ -14,14 +14,15 @@ from lanewise import cache
 from lanewise.files import read
 
 # What changes the headers or libraries that a command finds, besides its own words.
-ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+_ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+SHAPES_A_BUILD = ("PATH", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 NEVER_FRESH = b""
 _COARSEST_CLOCK_NS = 2_000_000_000  # a file younger than this may change and keep its times
 _CLOCK_MACROS = (b"__DATE__", b"__TIME__", b"__TIMESTAMP__")
 
 
 def environment(*more: str) -> list[str]:
-    return [f"{name}={os.environ.get(name)}" for name in (*ENVIRONMENT, *more)]
+    return [f"{name}={os.environ.get(name)}" for name in (*_ENVIRONMENT, *more)]
 
 
 def is_inside(path: str, folders: Iterable[str]) -> bool:

@@ -36,7 +36,7 @@ _CCCL_REFUSES = re.compile(r"requires at least C\+\+ ?17")
 _HINTS = (
     ("kernel launch from __device__ or __global__ function requires", "add -rdc=true"),
     (
-        r"'(cu(blas|fft|rand|sparse|solver|dnn)|npp)\w*\.h' file not found",
+        rf"'{toolchain.CLOSED_LIBRARY}\.h' file not found",
         "that library is NVIDIA's own, and lanewise does not provide it",
     ),
     (

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from lanewise.compiler.device_link import DeviceLink
 
 _OWN_LIBRARIES = ("cudart", "cudart_static", "cudadevrt")
-_ABSENT_CLOSED_LIBRARY = re.compile(r"find (-l(?:cu(?:blas|fft|rand|sparse|solver|dnn)|npp)\w*)")
+_ABSENT_CLOSED_LIBRARY = re.compile(f"find (-l{toolchain.CLOSED_LIBRARY})")
 _UNDEFINED_DRIVER_CALL = re.compile(r"undefined (reference to .|symbol: )cu[A-Z]")
 _NEEDS_DRIVER = "hint: the functions of the driver API need -lcuda\n"
 _SYSTEM_LIBRARIES = ("-lrt", "-lpthread", "-ldl")

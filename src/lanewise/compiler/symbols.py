@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from lanewise.binary.names import demangle
 from lanewise.compiler import device_code
 from lanewise.errors import LanewiseError
 from lanewise.ptx.targets import SYSTEM_SYMBOLS
@@ -50,12 +51,3 @@ def conflicting(name: str, sources: tuple[str, ...], is_duplicate: bool) -> str:
     first, *others = sources
     where = ", ".join(others) or first
     return f"{first}: error: device symbol `{demangle(name)}` {fault} {where}\nhint: {hint}"
-
-
-def demangle(name: str) -> str:
-    from itanium_demangler import parse
-
-    try:
-        return str(parse(name) or name)
-    except NotImplementedError:
-        return name

@@ -20,6 +20,7 @@ from lanewise.errors import LanewiseError
 
 CUDA_VERSION = (13, 0, 88)  # of the toolkit that we stand in for
 OWN_HEADERS = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "include")
+CLOSED_LIBRARY = r"(?:cu(?:blas|fft|rand|sparse|solver|dnn)|npp)\w*"  # as its files are named
 MACHINE = os.uname().machine
 _BUNDLED_TARGET = f"{MACHINE}-linux-gnu.2.28"
 
@@ -70,14 +71,12 @@ def gcc_run_time() -> list[str]:
     """Where the loader finds these. Most systems have them, even with no compiler."""
     import ctypes
 
-    from lanewise.native.system import library_holding
+    from lanewise.native.system import function_address, library_holding
 
     paths = []
     for name, symbol in ("libstdc++.so.6", "_Znwm"), ("libgcc_s.so.1", "_Unwind_Resume"):
         with contextlib.suppress(OSError):
-            paths.append(
-                library_holding(ctypes.c_uint64.from_buffer(ctypes.CDLL(name)[symbol]).value)
-            )
+            paths.append(library_holding(function_address(ctypes.CDLL(name), symbol)))
     return paths
 
 

@@ -7,7 +7,7 @@ from ctypes import Array, Structure, addressof, c_int64, sizeof
 from lanewise.device.handles import Tag, is_live
 from lanewise.device.queues import Domain, Queue
 from lanewise.native.dialect import address, embed, libc, native, place_address, record
-from lanewise.native.threads import must_have
+from lanewise.native.threads import own_memory
 
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 MOST_PUSHES = 1024
@@ -54,11 +54,7 @@ def _after_fork() -> None:
 
 @native
 def this_thread() -> Thread:
-    found = libc.pthread_getspecific(process.key)
-    if not found:
-        found = must_have(libc.calloc(1, sizeof(Thread)))
-        libc.pthread_setspecific(process.key, found)
-    return Thread.from_address(found)
+    return Thread.from_address(own_memory(process.key, sizeof(Thread)))
 
 
 @native

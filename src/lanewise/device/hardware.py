@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from functools import cache
 
 from lanewise.device.status import NO_DEVICE
@@ -18,6 +19,7 @@ _CARD_BYTES = 85_017_493_504
 _RESERVED_BYTES = 64 << 20  # for code, stacks and the interpreter
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _CPU_QUOTA = "/sys/fs/cgroup/cpu.max"
+_LOCAL_RANKS = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")  # MPICH's and Open MPI's
 
 # A multiprocessor's threads, blocks and KiB of shared memory, from the CUDA programming guide.
 CAPACITIES = {
@@ -59,13 +61,16 @@ def device_count() -> int:
 
 
 def core_count() -> int:
-    cores = len(os.sched_getaffinity(0))
+    allowed = len(os.sched_getaffinity(0))
+    cores = os.cpu_count() or allowed
     if os.path.exists(_CPU_QUOTA):  # a container's share: threads beyond it only get throttled
         with open(_CPU_QUOTA, "rb") as file:
             quota, period = file.read().split()
         if quota.isdigit():
             cores = min(cores, -(-int(quota) // int(period)))
-    return _count_setting("LANEWISE_THREADS", cores, _MOST_THREADS)
+    ranks = max(_count_setting(name, 1, sys.maxsize) for name in _LOCAL_RANKS)
+    share = min(allowed, max(cores // ranks, 1))  # a rank may be bound to its share already
+    return _count_setting("LANEWISE_THREADS", share, _MOST_THREADS)
 
 
 def memory_bytes() -> tuple[int, int]:

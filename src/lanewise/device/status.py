@@ -1,4 +1,4 @@
-"""The driver API's error codes that the virtual device gives. Faults are `cpu.abi.Fault`."""
+"""The error codes that lanewise gives. Both APIs number them alike. Faults are `cpu.abi.Fault`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from lanewise.errors import CudaError
 INVALID_VALUE = 1
 OUT_OF_MEMORY = 2
 NOT_INITIALIZED = 3
+NEWER_DRIVER_NEEDED = 36
 DEVICE_UNAVAILABLE = 46
+MISSING_CONFIGURATION = 52
 NO_DEVICE = 100
 INVALID_DEVICE = 101
 INVALID_IMAGE = 200
@@ -44,6 +46,7 @@ CAPTURED_EVENT = 907
 CAPTURE_WRONG_THREAD = 908
 GRAPH_UPDATE_FAILURE = 910
 INVALID_CLUSTER_SIZE = 912
+UNKNOWN = 999
 
 
 def require(condition: object, otherwise: int = INVALID_VALUE) -> None:

@@ -74,6 +74,10 @@ def variable_address(name: str) -> int:
     return ctypes.addressof(ctypes.c_char.in_dll(ctypes.CDLL(None), name))
 
 
+def function_address(library: ctypes.CDLL, name: str) -> int:
+    return c_uint64.from_buffer(library[name]).value
+
+
 def library_holding(address: int) -> str:
     """The name by which the loader knows it, even once the file has gone."""
     info = (ctypes.c_char_p * 4)()

@@ -91,6 +91,16 @@ def must_have(memory: int) -> int:
 
 
 @native
+def own_memory(key: int, size: int) -> int:
+    """What this thread keeps under a pthread key. It starts as zeros."""
+    memory = libc.pthread_getspecific(key)
+    if not memory:
+        memory = must_have(libc.calloc(1, size))
+        libc.pthread_setspecific(key, memory)
+    return memory
+
+
+@native
 def spawn(function: int, argument: int) -> bool:
     """Starts a detached thread that leaves all signals to the program's own threads."""
     everything, before, thread = stack(128), stack(128), stack(8)

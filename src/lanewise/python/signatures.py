@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.binary.names import parsed
 from lanewise.python.layouts import dtype_of
 from lanewise.tools.sources import as_written
 
@@ -43,7 +44,7 @@ class Interface:
         """A kernel's name in C++, with its namespaces and template arguments."""
         if symbol in self._known["kernels"]:
             return str(self._known["kernels"][symbol][0])
-        function = _demangled(symbol)
+        function = parsed(symbol)
         if not function or function.kind != "func":
             return symbol
         return as_written(str(function.name))
@@ -89,19 +90,10 @@ def note(interface: dict[str, Any]) -> bytes:
     return b"\n" + NOTE + json.dumps(interface, separators=(",", ":")).encode() + b"\n"
 
 
-def _demangled(symbol: str) -> Any:
-    from itanium_demangler import parse
-
-    try:
-        return parse(symbol)
-    except NotImplementedError:
-        return None
-
-
 def _from_name(symbol: str) -> list[Any]:
     """Rows as in the note, with None for a struct, whose layout a name does not give."""
     rows: list[Any] = []
-    for kind in getattr(_demangled(symbol), "arg_tys", ()):
+    for kind in getattr(parsed(symbol), "arg_tys", ()):
         target, const, _, star, _ = _parts(kind)
         passing = ("const pointer" if const else "pointer") if star else "value"
         is_known = star or _BUILT_IN.get(target)

@@ -22,7 +22,7 @@ _KINDS = {fatbin.CUBIN: ("ELF", "cubin"), fatbin.PTX: ("PTX", "ptx")}
 
 
 def _demangle(name: str) -> str:
-    from lanewise.compiler.symbols import demangle
+    from lanewise.binary.names import demangle
 
     return demangle(name)
 

@@ -80,7 +80,7 @@ def as_written(name: str) -> str:
 
 def short_name(symbol: str) -> str:
     """A kernel without its parameters, or a variable without the function that holds it."""
-    from lanewise.compiler.symbols import demangle
+    from lanewise.binary.names import demangle
 
     if symbol.startswith("_ZZ"):
         for match in reversed(list(re.finditer(r"E(\d+)", symbol))):

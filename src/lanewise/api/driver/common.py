@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Sequence
 from ctypes import c_uint64
 from functools import cache
@@ -41,16 +40,6 @@ def write_array(start: int, values: Sequence[Any], kind: Any = c_uint64) -> None
 def write_text(start: int, room: int, text: str) -> None:
     require(room > 0)
     caller.write(start, text.encode()[: room - 1] + b"\0")
-
-
-def copy_of(struct: Any) -> Any:
-    return type(struct).from_buffer_copy(struct)
-
-
-def assign(struct: Any, source: Any) -> None:
-    """Overwrites the program's struct, with zeros where the source is shorter."""
-    size = ctypes.sizeof(struct)
-    ctypes.memmove(ctypes.addressof(struct), bytes(source).ljust(size, b"\0"), size)
 
 
 def device_at(location: Any) -> int:

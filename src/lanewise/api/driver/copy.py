@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from lanewise.api.driver import fast
-from lanewise.api.driver.common import copy_of, name_of, read_array
-from lanewise.api.structures import ctype
+from lanewise.api.driver.common import name_of, read_array
+from lanewise.api.structures import copy_of, ctype
 from lanewise.device import hardware
 from lanewise.device.contexts import Context, Stream, active_if_any
 from lanewise.device.copies import Copy, Extent, Fill, Region

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from lanewise.api import table
-from lanewise.api.driver.common import assign, name_of, write_text
+from lanewise.api.driver.common import name_of, write_text
+from lanewise.api.structures import assign
 from lanewise.device import contexts, hardware, status, watch
 from lanewise.device.contexts import check_device
 from lanewise.device.memory import space

@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from lanewise.api import caller
-from lanewise.api.driver.common import assign, copy_of, device_at, name_of
+from lanewise.api.driver.common import device_at, name_of
 from lanewise.api.driver.copy import box_of, box_task, fill_task
 from lanewise.api.driver.graph import clone_of, edge_data, nodes_in
 from lanewise.api.driver.launch import Attributes, launch_task, sizes_of
 from lanewise.api.driver.pool import free_task
-from lanewise.api.structures import ctype
+from lanewise.api.structures import assign, copy_of, ctype
 from lanewise.device import status
 from lanewise.device.callbacks import Callback
 from lanewise.device.conditionals import Conditional, Switch

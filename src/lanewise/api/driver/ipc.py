@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from ctypes import c_int32
 from typing import Any
 
-from lanewise.api.driver.common import assign, write_array
+from lanewise.api.driver.common import write_array
+from lanewise.api.structures import assign
 from lanewise.device import contexts, events, status
 from lanewise.device.contexts import Stream, active
 from lanewise.device.events import Event, SharedEvent

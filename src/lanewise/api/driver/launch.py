@@ -7,7 +7,7 @@ from typing import Any
 from lanewise.api import caller
 from lanewise.api.driver import fast
 from lanewise.api.driver.common import name_of, read_array
-from lanewise.api.structures import ctype
+from lanewise.api.structures import copy_of, ctype
 from lanewise.device import status
 from lanewise.device.contexts import Stream
 from lanewise.device.events import Event
@@ -34,7 +34,7 @@ def sizes_of(config: Any) -> tuple[int, ...]:
 
 def attributes_of(config: Any) -> Attributes:
     return {
-        name_of("CUlaunchAttributeID", each.id): type(each.value).from_buffer_copy(each.value)
+        name_of("CUlaunchAttributeID", each.id): copy_of(each.value)
         for each in read_array(config.attrs, config.numAttrs, ctype("CUlaunchAttribute"))
     }
 

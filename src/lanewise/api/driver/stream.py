@@ -7,9 +7,9 @@ from typing import Any
 
 from lanewise.api import caller, table
 from lanewise.api.driver import fast
-from lanewise.api.driver.common import assign, name_of, read_array
+from lanewise.api.driver.common import name_of, read_array
 from lanewise.api.driver.context import named_context
-from lanewise.api.structures import ctype
+from lanewise.api.structures import assign, ctype
 from lanewise.device import contexts, events, status
 from lanewise.device.callbacks import Callback, Condition, Test
 from lanewise.device.contexts import Context, Stream, active

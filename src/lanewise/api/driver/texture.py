@@ -7,7 +7,8 @@ from functools import cache, partial
 from typing import Any
 
 from lanewise.api.binding import say_once
-from lanewise.api.driver.common import assign, copy_of, name_of
+from lanewise.api.driver.common import name_of
+from lanewise.api.structures import assign, copy_of
 from lanewise.device.arrays import CUBEMAP, Array, Format, Geometry, MipmappedArray, View
 from lanewise.device.contexts import active, forbid_during_capture, require_usable
 from lanewise.device.hardware import limit

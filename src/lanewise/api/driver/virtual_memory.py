@@ -8,15 +8,13 @@ from typing import Any
 
 from lanewise.api.driver.common import (
     HOST,
-    assign,
     check_handle_types,
-    copy_of,
     device_at,
     name_of,
     read_array,
     write_array,
 )
-from lanewise.api.structures import ctype
+from lanewise.api.structures import assign, copy_of, ctype
 from lanewise.device import contexts, status
 from lanewise.device.handles import Handled
 from lanewise.device.hardware import FILE_DESCRIPTOR

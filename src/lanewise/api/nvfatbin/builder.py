@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import os
 import re
@@ -54,8 +53,8 @@ def nvFatbinGetErrorString(result: int) -> int:
 
 
 def nvFatbinCreate(options: int, count: int) -> int:
-    for option in caller.array(ctypes.c_uint64, count, options):
-        if not _WITHOUT_EFFECT.fullmatch(caller.text(option)):
+    for option in caller.texts(options, count):
+        if not _WITHOUT_EFFECT.fullmatch(option):
             raise _error("UNRECOGNIZED_OPTION")
     handle = next(_handles)
     _builders[handle] = []

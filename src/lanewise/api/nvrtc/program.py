@@ -66,10 +66,6 @@ def _program(handle: int) -> _Program:
     return _programs[handle]
 
 
-def _strings(start: int, count: int) -> list[bytes]:
-    return [caller.text(each) for each in caller.array(ctypes.c_uint64, count, start)]
-
-
 def nvrtcVersion() -> tuple[int, int]:
     return toolchain.CUDA_VERSION[:2]
 
@@ -87,7 +83,8 @@ def nvrtcGetSupportedArchs(start: int) -> None:
 
 
 def nvrtcCreateProgram(source: bytes, name: bytes, count: int, texts: int, names: int) -> int:
-    headers = zip(map(os.fsdecode, _strings(names, count)), _strings(texts, count), strict=True)
+    paths = map(os.fsdecode, caller.texts(names, count))
+    headers = zip(paths, caller.texts(texts, count), strict=True)
     handle = next(_handles)
     _programs[handle] = _Program(source, os.fsdecode(name or b"default_program"), dict(headers))
     return handle
@@ -131,7 +128,7 @@ def _nvcc_options(words: list[str], name: str) -> Iterator[str]:
 
 def nvrtcCompileProgram(handle: int, count: int, options: int) -> None:
     program = _program(handle)
-    words = [os.fsdecode(word).strip() for word in _strings(options, count)]
+    words = [os.fsdecode(word).strip() for word in caller.texts(options, count)]
     try:
         result = compiling.compile_text(
             program.source,

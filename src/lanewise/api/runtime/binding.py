@@ -8,6 +8,7 @@ from lanewise.api import drivers, table
 from lanewise.api.binding import Library, prototype
 from lanewise.api.runtime import context, fast, shortcuts
 from lanewise.api.structures import is_aggregate
+from lanewise.device.status import NOT_INITIALIZED
 from lanewise.errors import CudaError
 
 
@@ -19,7 +20,7 @@ class _Runtime(Library):
 
         def forward(*arguments: Any) -> None:
             status = raw(*arguments)
-            if status == fast.NOT_INITIALIZED:
+            if status == NOT_INITIALIZED:
                 context.bare.cuInit(0)
                 status = raw(*arguments)
             if status and context.recover(status):

@@ -7,6 +7,7 @@ from _thread import RLock
 from lanewise.api import drivers, table
 from lanewise.api.binding import Client
 from lanewise.api.runtime import fast
+from lanewise.device.status import NOT_INITIALIZED
 from lanewise.errors import CudaError
 
 _FAULTS = range(700, 720)
@@ -35,7 +36,7 @@ def recover(status: int) -> bool:
 
 
 def _initialise(status: int) -> bool:
-    return status == fast.NOT_INITIALIZED and not bare.cuInit(0)
+    return status == NOT_INITIALIZED and not bare.cuInit(0)
 
 
 cu = Client(drivers.address, recover)

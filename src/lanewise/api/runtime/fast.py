@@ -8,6 +8,14 @@ from __future__ import annotations
 import ctypes
 from ctypes import addressof, sizeof
 
+from lanewise.api.binding import STREAM_PER_THREAD
+from lanewise.device.status import (
+    CONTEXT_IS_DESTROYED,
+    INVALID_CONTEXT,
+    MISSING_CONFIGURATION,
+    NOT_INITIALIZED,
+    NOT_READY,
+)
 from lanewise.native.dialect import (
     address,
     atomic_load,
@@ -24,11 +32,8 @@ from lanewise.native.dialect import (
     uint32,
 )
 from lanewise.native.pointers import is_reachable
-from lanewise.native.threads import must_have
+from lanewise.native.threads import own_memory
 
-NOT_INITIALIZED, MISSING_CONFIGURATION, NOT_READY = 3, 52, 600
-INVALID_CONTEXT, CONTEXT_IS_DESTROYED = 201, 709
-STREAM_PER_THREAD = 2
 COPY_KINDS = 5
 BUCKETS = 1024
 MAX_NESTING = 64
@@ -94,11 +99,7 @@ def create_thread_key() -> None:
 
 @native
 def this_thread() -> Thread:
-    thread = libc.pthread_getspecific(state.thread_key)
-    if not thread:
-        thread = must_have(libc.calloc(1, sizeof(Thread)))
-        libc.pthread_setspecific(state.thread_key, thread)
-    return Thread.from_address(thread)
+    return Thread.from_address(own_memory(state.thread_key, sizeof(Thread)))
 
 
 @native

@@ -8,9 +8,8 @@ from typing import Any
 from lanewise.api import table
 from lanewise.api.runtime.context import no_context
 from lanewise.api.structures import ctype
+from lanewise.device.status import INVALID_VALUE
 from lanewise.errors import CudaError
-
-_INVALID_VALUE = 1
 
 # Each field, then its attribute. For an array, a prefix and each element's ending.
 _ATTRIBUTES = """
@@ -129,7 +128,7 @@ def _attribute(name: str, device: int) -> int:
             no_context.cuDeviceGetAttribute(table.members("CUdevice_attribute")[name], device)
         )
     except CudaError as error:
-        if error.code != _INVALID_VALUE:
+        if error.code != INVALID_VALUE:
             raise
         return 0  # newer than this driver
 

@@ -13,10 +13,10 @@ from ctypes import addressof
 from lanewise.api import caller, drivers
 from lanewise.api.runtime import fast, heap
 from lanewise.api.runtime.context import context_id, cu, error, lock
+from lanewise.device.status import NO_BINARY_FOR_GPU, NOT_FOUND
 from lanewise.errors import CudaError
 from lanewise.native.dialect import u64
 
-_NO_BINARY, _NOT_FOUND = 209, 500
 _NO_OPTIONS = (0,) * 6
 _IMAGE_OFFSET = 8  # in the wrapper that a compiler puts around a fatbin
 
@@ -45,7 +45,8 @@ class _Binary:
 
         images = fatbin.read(fatbin.bytes_at(address, caller.read) or b"")
         if not (cubins := [image for image in images if image.kind == fatbin.CUBIN]):
-            raise CudaError(_NO_BINARY, "LANEWISE_FORCE_SASS is set: build the program with --sass")
+            problem = "LANEWISE_FORCE_SASS is set: build the program with --sass"
+            raise CudaError(NO_BINARY_FOR_GPU, problem)
         self._machine_code = fatbin.write(cubins)  # the driver reads it later
         return self._machine_code
 
@@ -175,7 +176,7 @@ def variable_of(shadow: int) -> tuple[int, int]:
     try:
         return binary.variable(name)
     except CudaError as failure:
-        raise (error("InvalidSymbol") if failure.code == _NOT_FOUND else failure) from None
+        raise (error("InvalidSymbol") if failure.code == NOT_FOUND else failure) from None
 
 
 def variable_part(shadow: int, offset: int, count: int) -> int:

@@ -113,7 +113,7 @@ def _stubs() -> ctypes.Array[ctypes.c_uint64]:
     for form, place, reading, filling in _FUNCTIONS:
         for action, names in (Action.READ, reading), (Action.WRITE, filling):
             for name in filter(lambda name: hasattr(program, name), names.split()):
-                target = ctypes.c_uint64.from_buffer(program[name]).value
+                target = system.function_address(program, name)
                 text = system.immortal(ctypes.create_string_buffer(name.encode()))
                 stub = callers.stub(address(_before), place, form << 1 | action, target)
                 words += ctypes.addressof(text), stub

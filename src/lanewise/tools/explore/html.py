@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from lanewise import __version__
-from lanewise.compiler.symbols import demangle
+from lanewise.binary.names import demangle
 from lanewise.sass import glossary
 from lanewise.sass.words import Control
 from lanewise.tools import pages

@@ -10,7 +10,8 @@ from lanewise import files
 from lanewise.binary import compatibility, contents, cubin_reader, fatbin
 from lanewise.binary.compatibility import Offer
 from lanewise.binary.cubin import Cubin
-from lanewise.compiler import device_code, machine_code, symbols
+from lanewise.binary.names import demangle
+from lanewise.compiler import device_code, machine_code
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.options import INPUT, Options
 from lanewise.compiler.plan import Plan
@@ -168,7 +169,7 @@ class Loader:
                 linked.append(format_module(link([parse(x.data, x.name) for x in texts])))
             except LinkError as error:
                 for fault in error.faults:
-                    self.session.warn(str(fault._replace(symbol=symbols.demangle(fault.symbol))))
+                    self.session.warn(str(fault._replace(symbol=demangle(fault.symbol))))
                 return []
         image = device_code.make_fatbin(self.session, flags, "", linked)
         return compatibility.offers(contents.images(image))

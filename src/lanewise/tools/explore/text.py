@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 
-from lanewise.compiler.symbols import demangle
+from lanewise.binary.names import demangle
 from lanewise.tools.explore import diff, facts
 from lanewise.tools.explore.listings.source import name_of
 from lanewise.tools.explore.model import LAYERS, Build, Kernel, Origin, Row

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from lanewise.compiler.symbols import demangle
+from lanewise.binary.names import demangle
 from lanewise.ptx import glossary, table
 from lanewise.ptx.printer import format_operand
 from lanewise.ptx.specials import SPECIALS
