@@ -116,7 +116,11 @@ def test_cells(capsys):
     assert "launched at cell.cu:6" in repr(report) and "2 | __global__ void fill" in repr(report)
     assert capsys.readouterr().out == "two words\n"
     assert "2.0x the sectors" in cuda("--profile -DBYTES=256 -- x", PROGRAM)._repr_html_()
-    assert cuda("--explore -DBYTES=4", PROGRAM)._repr_html_().startswith("<iframe srcdoc=")
+    assert cuda("-DBYTES=4 --explore", PROGRAM)._repr_html_().startswith("<iframe srcdoc=")
+    with pytest.raises(lanewise.LanewiseError, match="one of --check and --profile"):
+        cuda("--check --profile", PROGRAM)
+    with pytest.raises(lanewise.LanewiseError, match="write `%%cuda --module NAME`"):
+        cuda("", "__global__ void k() {}")
     with pytest.raises(lanewise.LanewiseError, match="failed with status 1"):
         cuda("--check", PROGRAM)
     assert "cell.cu:5:18: error: use of undeclared identifier 'BYTES'" in capsys.readouterr().err

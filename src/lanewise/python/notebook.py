@@ -12,6 +12,8 @@ from lanewise.tools.options import take_options
 from lanewise.tools.sources import Unsaved
 
 _NAME = "cell.cu"
+_MODES = ("--module", "--check", "--profile", "--explore")
+_NO_MAIN = "\nhint: it has no `main`; for kernels alone, write `%%cuda --module NAME`"
 
 
 class CellFailed(LanewiseError):
@@ -41,6 +43,11 @@ def load_ipython_extension(shell: Any) -> None:
 
 def _perform(words: list[str], text: str, variables: dict[str, Any]) -> object:
     source = Unsaved(_NAME, text)
+    if len(modes := [word for word in _split(words)[0] if word in _MODES]) > 1:
+        raise LanewiseError(f"a cell takes one of {' and '.join(modes)}")
+    if modes:  # it may stand anywhere among the options
+        at = words.index(modes[0])
+        words = [*words[at : (end := at + 1 + (modes == ["--module"]))], *words[:at], *words[end:]]
     match words:
         case ["--module", name, *options] if name.isidentifier():
             variables[name] = lanewise.compile(text, options)
@@ -56,7 +63,8 @@ def _perform(words: list[str], text: str, variables: dict[str, Any]) -> object:
         case ["--explore", *options]:
             return lanewise.explore(source, options)
         case _ if status := children.run_program(children.saved(text, _NAME), words, {}, True):
-            raise LanewiseError(f"the cell {children.ending(status)}")
+            hint = "" if "main" in text else _NO_MAIN
+            raise LanewiseError(f"the cell {children.ending(status)}{hint}")
     return None
 
 

@@ -237,7 +237,8 @@ class _Reader:
             else f"ends {_bytes(past)} after"
         )
         count, index = memory.size // seen.size, memory.offset // seen.size
-        hint = f"it holds {count} elements of this size, and this is number {index}"
+        elements = f"{count} element{'s' * (count != 1)}"
+        hint = f"it holds {elements} of this size, and this is number {index}"
         return self._finding(
             seen, "out-of-bounds", f"{access} {where} {memory.description}", hint, memory
         )
