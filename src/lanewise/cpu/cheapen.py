@@ -9,7 +9,7 @@ from lanewise.cpu import target
 from lanewise.cpu.arithmetic import IN_RANGE, Negating
 from lanewise.cpu.divergence import Divergence
 from lanewise.cpu.shapes import Level
-from lanewise.ssa.build import ashr, emit, fadd, fdiv, fmul, fsub, real, select, ult, umax
+from lanewise.ssa.build import ashr, emit, fadd, fdiv, fmul, fsub, real, resize, select, ult, umax
 from lanewise.ssa.builder import expand
 from lanewise.ssa.graph import spread_to_users
 from lanewise.ssa.ir import Function, Value, constant
@@ -39,6 +39,8 @@ def cheapen(function: Function, shapes: Divergence) -> None:
             return None if value in nans else value.args[0]
         if value in shared_divisors:
             return _by_reciprocal(value, *value.args)
+        if value.op == "add" and value in varying and all(map(_is_halved, value.args)):
+            return resize(value.args[0].args[0] + value.args[1].args[0], 32)
         if value.op == "select" and value in varying:
             flipped = _flipped_sign(*value.args)
             return _bare_shift(*value.args) if flipped is None else flipped
@@ -84,6 +86,11 @@ def _bare_sign_change(value: Value) -> Value:
         if is_quieted and test.args[0] is test.args[1] is operand:
             return changed
     return value
+
+
+def _is_halved(value: Value) -> bool:
+    """Packing a vector's low halves takes shuffles, so a sum of them is better packed once."""
+    return value.op == "trunc" and (value.args[0].bits, value.bits) == (64, 32)
 
 
 def _flipped_sign(test: Value, a: Value, b: Value) -> Value | None:
