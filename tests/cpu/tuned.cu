@@ -97,6 +97,12 @@ BODY(divisions) {
   own[6] = multiple / (p.n * 4001u), own[7] = multiple % (p.n * 4001u);
 }
 
+BODY(bit_counts) {
+  uint64_t word = p.from<uint64_t>()[p.flat], few = word >> p.flat % 64, most = ~few;
+  p.to<int>()[p.flat] = __builtin_popcountll(few) + __builtin_popcountll(most) * 65 +
+                        __builtin_popcount(word) * 4225 + __builtin_popcount(most) * 140000;
+}
+
 BODY(down_columns) {
   if (p.x < p.n && p.y > 0) p.to<int>()[p.x * 100 + p.y] = p.from<int>()[p.x * p.n + p.y] + p.flat;
 }
@@ -156,6 +162,7 @@ int main() {
   COMPARE(striding<-1>);
   COMPARE(constant_rows);
   COMPARE(divisions);
+  COMPARE(bit_counts);
   COMPARE(uneven_walks);
   compare<down_columns>("down_columns", dim3(3, 2), dim3(16, 16));
   compare<down_columns>("down_odd_columns", dim3(3, 2), dim3(10, 14));
