@@ -10,7 +10,6 @@ from lanewise.cpu.arithmetic import Arithmetic, number
 from lanewise.cpu.divergence import Divergence
 from lanewise.cpu.geometry import Geometry
 from lanewise.cpu.masks import Masks
-from lanewise.cpu.popcount import count_bits
 from lanewise.cpu.shapes import Level, Shape, stays_in_order
 from lanewise.cpu.target import InstructionSet
 from lanewise.cpu.text import Hole, Unit, Writer, literal, vector_type
@@ -218,9 +217,6 @@ class Values:
             if value.args[1].known:
                 return masks.opposite(args[0])
             return writer.pure(f"xor {type_} {args[0]}, {args[1]}")
-        is_avx2 = self.isa.name == "avx2" and self.width > 1
-        if value.op == "popcount" and is_avx2 and value.bits in (32, 64):
-            return count_bits(writer, args[0], self.width, value.bits)
         if value.args[0].bits == 1:
             args = [masks.to_flags(arg) for arg in args]
         result = self.vectors.compute(value, args)
