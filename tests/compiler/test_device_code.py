@@ -152,6 +152,25 @@ def test_the_driver_api_reaches_static_variables_by_name(project, run_cuda):
     assert run_cuda(source, "-lcuda") == "42"
 
 
+def test_only_const_statics_are_folded(project):
+    module = """struct Pair { int a; float b; };
+        static __constant__ int scalar = 3, table[] = {1, 2};
+        namespace { __constant__ Pair unset, preset = {4, 5}; }
+        template <class T> static __constant__ T generic = 6;
+        static const __constant__ int fixed[] = {7, 8};
+        constexpr __device__ int known[] = {9, 10};
+        __global__ void k(int* out) {
+          out[0] = scalar + table[1] + unset.a + preset.a + generic<int>;
+          for (int i = 0; i < 2; i++) out[1 + i] = fixed[i] + known[i];
+        }"""
+    project.cc("-ptx", project.write("module.cu", module))
+    ptx = (project / "module.ptx").read_text()
+    loaded = " ".join(line for line in ptx.splitlines() if "ld.const" in line)
+    assert all(name in loaded for name in ("[scalar]", "[table+4]", "unset", "preset", "generic"))
+    assert "fixed" not in ptx
+    assert "known" not in ptx
+
+
 CASTS = """#include <cuda_fp16.h>
     struct Loose { float a, b, c, d; };
     struct alignas(16) Pack { half h[8]; };

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 from lanewise.compiler import alignment, llvm_text
@@ -14,7 +15,10 @@ _ANNOTATION = re.compile(
     rf"\{{ ptr ({NAME}), ptr ({NAME}), ptr {NAME}, i32 \d+, ptr ({NAME}|null) "
 )
 _USED_BY_HOST = "@__clang_gpu_used_external"
-_STATIC = re.compile(r"\n(@_Z[LN]\w+) = internal (addrspace\([14]\)) (global|constant)(.*)")
+_STATIC = re.compile(
+    r"\n(@_Z[LN]\w+) = internal (addrspace\([14]\)) "
+    r"(?:externally_initialized )?(global|constant)(.*)"
+)
 _ALIGNED_COPY = re.compile(
     r"call void @llvm\.memcpy\.p0\.p0\.i64\(ptr align 16 (%[\w.]+), ptr align 16 (%[\w.]+), "
     r"i64 16, i1 false\)(, !dbg !\d+)?.*"
@@ -63,10 +67,7 @@ def edit(ir: str, whole_program: bool, is_relocatable: bool, max_registers: str)
 
 def _kernel_attributes(ir: str) -> dict[str, dict[str, str]]:
     """From the annotations that __cluster_dims__ and __maxnreg__ stand for."""
-
-    def initialiser(name: str) -> str:
-        return ir.partition(f"\n{name} = ")[2].partition("\n")[0]
-
+    initialiser = partial(llvm_text.definition, ir)
     attributes: dict[str, dict[str, str]] = {}
     for kernel, label, arguments in _ANNOTATION.findall(initialiser("@llvm.global.annotations")):
         numbers = re.findall(r"\bi\d+ (\d+)", initialiser(arguments))
@@ -96,10 +97,7 @@ def _with_statics_exposed(ir: str) -> str:
         at_top = re.fullmatch(r"@_ZL(\d+)(\w+)", name)
         if at_top and len(at_top[2]) == int(at_top[1]) and not re.search(rf"@{at_top[2]}[ (]", ir):
             plain[name] = f"@{at_top[2]}"
-        # To clang a static `__constant__` is a const. One with no value is for the host to set.
-        is_unset = re.search(r" (zeroinitializer|null|0|0\.0+e\+00), align", rest)
-        is_tag = not at_top and rest.startswith(" %")  # such as thrust::seq
-        if kind == "constant" and (is_tag or not is_unset):
+        if kind == "constant":
             return variable[0]
         return f"\n{name} = {space} externally_initialized global{rest}"
 

@@ -17,7 +17,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise import cache
-from lanewise.compiler import dialect, freshness, make_rules, preamble, thrust_names, toolchain
+from lanewise.compiler import (
+    constants,
+    dialect,
+    freshness,
+    llvm_text,
+    make_rules,
+    preamble,
+    thrust_names,
+    toolchain,
+)
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.preamble import Scope
 from lanewise.compiler.session import Outcome, Session, plain
@@ -100,9 +109,20 @@ class FrontEnd:
         if any(map(_OLD_STANDARD.match, self._options)) and self._seems_to_use_cccl():
             self._raise_standard()
         try:
-            return self._to_ir(output, extra)
+            files = self._conclude(*self._to_ir(output, extra))
         except _StandardRaised:
-            return self._to_ir(output, extra)
+            files = self._conclude(*self._to_ir(output, extra))
+        if not self._is_for_host:
+            ir = llvm_text.read(output)
+            edited = constants.made_writable(ir, lambda: self._with_consts_kept(extra))
+            if edited is not ir:
+                llvm_text.write(output, edited)
+        return files
+
+    def _with_consts_kept(self, extra: list[str]) -> str:
+        output = f"{self._scratch}.consts.ll"
+        outcome, _ = self._to_ir(output, [*extra, constants.KEEP_CONSTS])
+        return llvm_text.read(output) if outcome.succeeded else ""
 
     def _seems_to_use_cccl(self) -> bool:
         """A look at the file and its headers, which spares clang a failed run."""
@@ -115,7 +135,7 @@ class FrontEnd:
             self._session.show("lanewise: note: using C++17, which Thrust, CUB and libcu++ need\n")
         return self._options != asked
 
-    def _to_ir(self, output: str, extra: list[str]) -> list[str]:
+    def _to_ir(self, output: str, extra: list[str]) -> tuple[Outcome, _Parsed]:
         arguments = [*extra, *_TO_IR, self._source, "-o", output]
         text = dialect.standardise(read(self._source))
         leading = preamble.find(text, self._headers)
@@ -130,7 +150,7 @@ class FrontEnd:
         if not outcome.succeeded and not os.path.exists(header.path):  # the cache was emptied
             return self._whole(arguments)
         messages = functools.reduce(self._as_in_source, leading.layers, parsed.messages)
-        return self._conclude(outcome, parsed._replace(messages=messages))
+        return outcome, parsed._replace(messages=messages)
 
     def _as_in_source(self, messages: str, layer: preamble.Layer) -> str:
         def place(match: re.Match[str]) -> str:
@@ -144,13 +164,13 @@ class FrontEnd:
     def preprocess(self, output: str) -> list[str]:
         arguments = ["-E", self._source, "-o", output]
         try:
-            return self._whole(arguments)
+            return self._conclude(*self._whole(arguments))
         except _StandardRaised:
-            return self._whole(arguments)
+            return self._conclude(*self._whole(arguments))
 
-    def _whole(self, arguments: list[str]) -> list[str]:
+    def _whole(self, arguments: list[str]) -> tuple[Outcome, _Parsed]:
         arguments = [*self._search_path, *self._prelude, *self._user_includes, *arguments]
-        return self._conclude(*self._parse(arguments, None, self._own_overlay()))
+        return self._parse(arguments, None, self._own_overlay())
 
     def _own_overlay(self) -> dict[str, bytes]:
         return _standardised([self._source])

@@ -18,6 +18,11 @@ def write(path: str, text: str) -> None:
         file.write(text)
 
 
+def definition(ir: str, name: str) -> str:
+    """What follows `name = `, to the end of its line."""
+    return ir.partition(f"\n{name} = ")[2].partition("\n")[0]
+
+
 def without_global(ir: str, name: str) -> str:
     return re.sub(rf"\n{re.escape(name)} = .*", "", ir, count=1)
 

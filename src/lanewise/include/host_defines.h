@@ -23,14 +23,16 @@
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
-#define __constant__ __attribute__((constant))
 #define __grid_constant__ __attribute__((grid_constant))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 
-/* clang drops these three, so the compiler finds their marks in the LLVM IR instead. */
+/* clang drops what these mean, so the compiler finds their marks in the LLVM IR instead. */
 #ifdef __CUDA_ARCH__
+#define __constant__ __attribute__((constant, annotate("lanewise.constant")))
 #define __managed__ __attribute__((device, section("lanewise.managed")))
-#else /* thread-local, so that each use is a call, which the compiler redirects */
+#else
+#define __constant__ __attribute__((constant))
+/* Thread-local, so that each use is a call, which the compiler redirects. */
 #define __managed__ __attribute__((device, section("lanewise.managed"))) __thread
 #endif
 #define __cluster_dims__(...) \
