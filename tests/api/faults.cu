@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 __global__ void add(int* to, int amount) { atomicAdd(to, amount); }
@@ -138,9 +139,20 @@ void order() {
 
 void small_stack() {
   in_threads(1, [](void*) -> void* {
-    start(), add<<<1, 59>>>(counter, 1), printf("%d", total());
+    start(), add<<<1, 59>>>(counter, 1), printf("%d ", total()), show(cudaFree(counter + 1));
     return 0;
   }, 1024 * rounds);
+}
+
+void fiber() {
+  ucontext_t outside, inside;
+  getcontext(&inside);
+  inside.uc_link = &outside, inside.uc_stack.ss_size = 1024 * rounds;
+  char* pages = (char*)mmap(0, 4096 + 1024 * rounds, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(pages, 4096, PROT_NONE), inside.uc_stack.ss_sp = pages + 4096;
+  makecontext(&inside, [] { start(), add<<<1, 67>>>(counter, 1), printf("%d", total()); }, 0);
+  swapcontext(&outside, &inside);
 }
 
 void closed_streams() {
@@ -226,5 +238,6 @@ int main(int count, char** words) {
   MODE(plain) MODE(stack_overflow) MODE(device_memory) MODE(host_memory) MODE(forks)
   MODE(exit_while_running) MODE(exit_while_compiling) MODE(signals) MODE(order) MODE(small_stack)
   MODE(closed_streams) MODE(launches) MODE(objects) MODE(short_threads) MODE(resets) MODE(leak)
+  MODE(fiber)
   return 98;
 }

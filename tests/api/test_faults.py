@@ -35,7 +35,8 @@ def test_every_function_refuses_bad_handles_and_pointers(project):
         ("exit_while_compiling 300", 42, "leaving"),
         ("signals", 0, "473600 1"),
         ("order", 7, "host 1\ndevice 2\nhost 3\ndevice 4\nhost 5\n"),
-        ("small_stack 256", 0, "59"),
+        ("small_stack 16", 0, "59 cudaErrorInvalidValue "),
+        ("fiber 16", 0, "67"),
         ("closed_streams", 0, "61"),
     ],
 )
@@ -57,7 +58,7 @@ def test_a_cap_on_address_space_is_named(built):
 
 
 @pytest.mark.parametrize(
-    "mode", ["launches 16000", "objects 800", "short_threads 1200", "resets 200"]
+    "mode", ["launches 16000", "objects 800", "short_threads 1200", "resets 800"]
 )
 def test_repetition_leaks_nothing(built, mode):
     kibibytes, *launched = map(int, built.run("./a.out", *mode.split()).stdout.split())

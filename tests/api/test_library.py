@@ -230,3 +230,17 @@ def test_with_a_gpu_the_search_path_leaves_the_driver_to_nvidia(build, tmp_path,
     assert not os.path.exists(f"{folder}/libcuda.so.1")
     program = build(VERSION, libraries=["-l:libcudart.so.13"])
     assert run(program, LD_LIBRARY_PATH=folder) == (0, "13000\n", "")
+
+
+def test_linking_the_driver_leaves_its_name_to_nvidias(project):
+    """A library like cuBLAS opens libcuda.so.1 by name, and must not be given ours."""
+    fake_driver(project.folder, 0)
+    closed = """#include <dlfcn.h>
+    int driver_is_ours(void) { return !!dlsym(dlopen("libcuda.so.1", 2), "lanewise_library"); }"""
+    beside = "-Wl,-rpath,$ORIGIN"
+    project.run("gcc", "-shared", "-fPIC", beside, project.write("c.c", closed), "-o", "libc1.so")
+    source = """#include <cuda.h>
+    extern "C" int driver_is_ours();
+    int main() { printf("%d", driver_is_ours()), printf(" %d", cuInit(0)); }"""
+    project.cc(project.write("a.cu", source), "-L.", "-lc1", "-lcuda", "-Xlinker", "-rpath=$ORIGIN")
+    assert project.run("./a.out").stdout == "0 0"

@@ -107,3 +107,9 @@ def test_a_closed_library_that_is_named_and_not_used(project):
 def test_the_driver_api_without_its_library_gets_a_hint(project):
     source = project.write("a.cu", "#include <cuda.h>\nint main() { cuInit(0); }")
     assert "need -lcuda" in project.cc(source, status=1).stderr
+
+
+def test_native_means_the_virtual_devices_generation(project):
+    source = project.write("k.cu", "__global__ void k() {}")
+    project.cc("-arch=native", "-ptx", source, env={"LANEWISE_COMPUTE_CAPABILITY": "8.6"})
+    assert ".target sm_86" in (project / "k.ptx").read_text()

@@ -17,7 +17,7 @@ from types import ModuleType
 from typing import Any
 
 from lanewise.api import caller, table
-from lanewise.api.guest import hidden_from_leak_checks, this_thread
+from lanewise.api.guest import as_callback, this_thread
 from lanewise.api.structures import copy_of, ctype, is_aggregate
 from lanewise.device.status import NOT_SUPPORTED, OUT_OF_MEMORY, UNKNOWN
 from lanewise.errors import CudaError, LanewiseError, UnsupportedError
@@ -220,7 +220,7 @@ class Library:
                 status = failed(status_of(error, function.name))
                 return status if has_status else 0
 
-        callback = prototype(function)(hidden_from_leak_checks(guarded))
+        callback = as_callback(prototype(function), guarded)
         self._kept.append(callback)
         return ctypes.cast(callback, ctypes.c_void_p).value or 0
 

@@ -11,9 +11,19 @@ import os
 import sys
 from importlib.util import find_spec
 
-from lanewise.api import installation, interpreter
+from lanewise.api import installation, interpreter, stacks
 from lanewise.native import system
-from lanewise.native.dialect import address, call, int32, native, record, stack, u32, u64
+from lanewise.native.dialect import (
+    address,
+    call,
+    call_on_stack,
+    int32,
+    native,
+    record,
+    stack,
+    u32,
+    u64,
+)
 
 _VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -74,7 +84,7 @@ class Stub(ctypes.Structure):
     slots: int
     slot_count: int
     path: int  # of the shared library
-    name: int  # the same, less its folder
+    name: int  # what to ask the loader for, if nothing is there
     source: int  # who gives out addresses: Python's resolver, or the shared library's handle
 
 
@@ -166,22 +176,45 @@ def need_python(stub: Stub) -> None:
 
 
 @native
+def connect_to_python(stub: Stub) -> None:
+    call_if_present(stub, b"__lsan_disable")  # Python never frees what it makes as it starts
+    need_python(stub)
+    held = call(find(stub, b"PyGILState_Ensure"))
+    scope = run_python(stub, FIND_LANEWISE)
+    connect = call(find(stub, b"PyDict_GetItemString"), scope, b"connect")
+    invoke = find(stub, b"PyObject_CallFunction")
+    slots, count = stub.slots, stub.slot_count
+    resolver = call(invoke, connect, b"yKKK", stub.path, slots, count, address(unloading))
+    if not resolver:
+        give_up(stub, OUT_OF_DATE, stub.path)
+    stub.source = call(find(stub, b"PyLong_AsVoidPtr"), resolver)
+    call(find(stub, b"PyGILState_Release"), held)
+    call_if_present(stub, b"__lsan_enable")
+
+
+@native
+def has_room(stub: Stub) -> bool:
+    attributes, start, size = stack(stacks.ATTRIBUTE_BYTES), stack(8), stack(8)
+    thread = call(find(stub, b"pthread_self"))
+    if int32(call(find(stub, b"pthread_getattr_np"), thread, attributes)):
+        return False
+    call(find(stub, b"pthread_attr_getstack"), attributes, start, size)
+    call(find(stub, b"pthread_attr_destroy"), attributes)
+    return stacks.NEEDED_BYTES < attributes - u64[start] < u64[size]
+
+
+@native
 def from_python(stub: Stub, symbol: int) -> int:
     """How a shared library fills a slot."""
     if not stub.source:
-        call_if_present(stub, b"__lsan_disable")  # Python never frees what it makes as it starts
-        need_python(stub)
-        held = call(find(stub, b"PyGILState_Ensure"))
-        scope = run_python(stub, FIND_LANEWISE)
-        connect = call(find(stub, b"PyDict_GetItemString"), scope, b"connect")
-        invoke = find(stub, b"PyObject_CallFunction")
-        slots, count = stub.slots, stub.slot_count
-        resolver = call(invoke, connect, b"yKKK", stub.path, slots, count, address(unloading))
-        if not resolver:
-            give_up(stub, OUT_OF_DATE, stub.path)
-        stub.source = call(find(stub, b"PyLong_AsVoidPtr"), resolver)
-        call(find(stub, b"PyGILState_Release"), held)
-        call_if_present(stub, b"__lsan_enable")
+        size, access, spare = stacks.SPARE_BYTES, system.READ | system.WRITE, -1
+        if not has_room(stub):
+            spare = call(find(stub, b"mmap"), 0, size, access, system.FRESH, -1, 0)
+        if spare == -1:
+            connect_to_python(stub)
+        else:
+            call_on_stack(spare + size, address(connect_to_python), stub)
+            call(find(stub, b"munmap"), spare, size)
     return call(stub.source, symbol)
 
 

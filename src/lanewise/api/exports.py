@@ -43,9 +43,7 @@ def _resolve(name: bytes) -> int:
     return target and watch.tool().in_front_of(name.decode(), target)
 
 
-_resolver = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)(
-    guest.hidden_from_leak_checks(_resolve)
-)
+_resolver = guest.as_callback(ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p), _resolve)
 
 
 def connect(_made_at: bytes, slots: int, count: int, unloading: int) -> int:

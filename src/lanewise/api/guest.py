@@ -9,6 +9,7 @@ from _thread import _local
 from collections.abc import Callable
 from typing import Any
 
+from lanewise.api.stacks import with_room
 from lanewise.native import system
 from lanewise.native.dialect import address, call, libc, native, record
 
@@ -83,7 +84,12 @@ class _KeptState(_local):
 this_thread = _KeptState()
 
 
-def hidden_from_leak_checks(function: Callable[..., Any]) -> Callable[..., Any]:
+def as_callback(prototype: Any, function: Callable[..., Any]) -> Any:
+    """A C function that any thread of the program may call."""
+    return prototype(with_room(_hidden_from_leak_checks(function)))
+
+
+def _hidden_from_leak_checks(function: Callable[..., Any]) -> Callable[..., Any]:
     """LeakSanitizer should report the program's leaks, and not those of Python or LLVM."""
     if not hasattr(_program, "__lsan_disable"):
         return function

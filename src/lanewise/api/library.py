@@ -16,12 +16,14 @@ from lanewise.api import installation, table
 
 RUNTIME_NAME, DRIVER_NAME, NVRTC_NAME = "libcudart.so.13", "libcuda.so.1", "libnvrtc.so.13"
 FATBIN_NAME = "libnvfatbin.so.13"
+# What programs linked with -lcuda open. Under the driver's own name, cuBLAS would take it for that.
+_DRIVER_ALIAS = "liblanewise_driver.so.1"
 EMPTY_ARCHIVES = ("libcudadevrt.a", "libnvToolsExt.a", "libcufilt.a")  # headers hold their code
 MARKER = "lanewise_library"  # a symbol that tells our libraries from NVIDIA's
 # WSL has a device file for any maker's GPU, but this library only for NVIDIA's.
 GPU_SIGNS = ("/dev/nvidiactl", f"/usr/lib/wsl/lib/{DRIVER_NAME}")
 
-_MADE_BY = ("library", "boot", "containers", "interpreter")
+_MADE_BY = ("library", "boot", "containers", "interpreter", "stacks")
 _JUMP_BYTES = 6
 _SAVED_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9", "r11")  # an odd count aligns the stack
 
@@ -69,14 +71,17 @@ def _files() -> dict[str, bytes | str]:
         table.APIS, (RUNTIME_NAME, DRIVER_NAME, NVRTC_NAME, FATBIN_NAME), strict=True
     ):
         symbols, stem = table.symbols(api), name.partition(".")[0]
+        opened = _DRIVER_ALIAS if api == "driver" else name
         shared, static = (
-            _module_assembly(_trampolines(symbols, name, f"{boot.__name__}:{resolver}")) + routines
+            _module_assembly(_trampolines(symbols, name, opened, f"{boot.__name__}:{resolver}"))
+            + routines
             for resolver in ("from_python", "from_shared_library")
         )
         static += _module_assembly(_thread_data(room))
         image, member = llvm.compile_image(shared, target), llvm.compile_object(static, target)
         exports = [*symbols, MARKER]
-        files[name] = containers.shared_object(image, exports, name, api != "driver", room)
+        for each in (name, opened):
+            files[each] = containers.shared_object(image, exports, each, api != "driver", room)
         files[f"{stem}.so"] = name
         files[f"{stem}_static.a"] = containers.archive(f"{stem}.o", member, symbols)
     return files
@@ -97,8 +102,8 @@ def _thread_data(contents: bytes) -> list[str]:
     )
 
 
-def _trampolines(symbols: list[str], name: str, resolver: str) -> list[str]:
-    path = os.fsencode(os.path.join(installation.root(), "lib", name))
+def _trampolines(symbols: list[str], name: str, opened: str, resolver: str) -> list[str]:
+    path = os.fsencode(os.path.join(installation.root(), "lib", opened))
     lines = [".text"]
     for index, symbol in enumerate(symbols):
         lines += [
@@ -117,9 +122,10 @@ def _trampolines(symbols: list[str], name: str, resolver: str) -> list[str]:
         "test %rax, %rax; jz .Ltoo_early; mov %rax, (%r11); jmp *%rax",
         f".Ltoo_early: mov ${table.value('CUDA_ERROR_NOT_INITIALIZED')}, %eax; ret",
         f".Lpath: .byte {', '.join(map(str, path))}, 0",
+        f'.Lsoname: .asciz "{name}"',
         ".data; .balign 8",
         f".Lstub: .quad dlsym, .Lslots, {len(symbols)}",
-        f".quad .Lpath, .Lpath + {len(path) - len(name)}, 0",
+        ".quad .Lpath, .Lsoname, 0",
         ".Lslots:",
         *(f".quad .Lfirst{index}" for index in range(len(symbols))),
         ".text",

@@ -11,7 +11,6 @@ from lanewise import cache
 from lanewise.api import headers, installation, library
 from lanewise.compiler import toolchain
 
-_VIRTUAL_SM = 90
 _PROGRAMS = {"nvcc": "lanewise cc", "bin2c": "lanewise.compiler.bin2c"}
 
 
@@ -51,6 +50,7 @@ def _libraries() -> dict[str, str]:
         "libcudart_static.a": "libcudart_static.a",
         **{name: name for name in library.EMPTY_ARCHIVES},
         "libcuda.so": "libcuda_static.a",
+        "libcuda_static.a": "libcuda_static.a",
         "libnvrtc.so": "libnvrtc_static.a",
         "libnvrtc_static.a": "libnvrtc_static.a",
         "libnvfatbin.so": "libnvfatbin_static.a",
@@ -69,9 +69,10 @@ def _programs() -> dict[str, bytes]:
 
 
 def _native_sm() -> int:
-    """That of the first card, or with none that of the virtual H100."""
+    """That of the first card, or with none that of the virtual device."""
     from lanewise.api import drivers, survey
+    from lanewise.device import hardware
 
     if not drivers.nvidia():
-        return _VIRTUAL_SM
+        return hardware.capability()
     return int(str(survey.devices()[0]["computeCapability"]).replace(".", ""))

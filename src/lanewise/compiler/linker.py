@@ -17,7 +17,7 @@ from lanewise.compiler.session import Session
 if TYPE_CHECKING:
     from lanewise.compiler.device_link import DeviceLink
 
-_OWN_LIBRARIES = ("cudart", "cudart_static", "cudadevrt")
+_OWN_LIBRARIES = ("cuda", "cudart", "cudart_static", "cudadevrt")
 _ABSENT_CLOSED_LIBRARY = re.compile(f"find (-l{toolchain.CLOSED_LIBRARY})")
 _UNDEFINED_DRIVER_CALL = re.compile(r"undefined (reference to .|symbol: )cu[A-Z]")
 _NEEDS_DRIVER = "hint: the functions of the driver API need -lcuda\n"
@@ -68,6 +68,8 @@ class Linker:
             folders = [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder]
             folders.append("-Wl,--enable-new-dtags")  # RUNPATH, which LD_LIBRARY_PATH overrides
             own = ["-lcudart"] * (linkage == "shared" or "cudart" in options.all("library"))
+        # A stub, since a program that needed libcuda.so.1 would load ours, and give it to cuBLAS.
+        own += ["-lcuda_static"] * ("cuda" in options.all("library"))
         # Ours come first, since a Makefile may still name the folder of NVIDIA's toolkit.
         folders += [f"-L{folder}" for folder in options.all("library-path")]
         inputs = [*self._in_order(), *more_objects]
@@ -168,7 +170,7 @@ class Linker:
         for name in self._options.all("library"):
             names = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
             paths = (os.path.join(folder, file) for folder in folders if folder for file in names)
-            if name not in (*_OWN_LIBRARIES, "cuda"):
+            if name not in _OWN_LIBRARIES:
                 found += [path for path in paths if os.path.isfile(path)][:1]
         return found
 

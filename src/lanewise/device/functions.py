@@ -30,10 +30,19 @@ _NO_CLUSTER = (0, 0, 0)
 _CLUSTER_AXES = ("REQUIRED_CLUSTER_WIDTH", "REQUIRED_CLUSTER_HEIGHT", "REQUIRED_CLUSTER_DEPTH")
 _REGISTERS = 32  # none are allocated here; this many never limit occupancy
 _compiling = RLock()
+_spare_codes: list[Code] = []  # a graph may still point to one, so they are reused and never freed
 
 
 def triple(shape: Shape) -> Triple:
     return shape.x, shape.y, shape.z
+
+
+def _kept(code: Code) -> Code:
+    if not _spare_codes:
+        return system.immortal(code)
+    spare = _spare_codes.pop()
+    ctypes.pointer(spare)[0] = code
+    return spare
 
 
 class Function(Handled):
@@ -42,6 +51,7 @@ class Function(Handled):
         self.callee = callee = new_record(Callee, Tag.FUNCTION)
         super().__init__(callee)
         self.module, self.name = module, name
+        self._codes: list[Code] = []
         callee.domain = module.context.domain
         callee.parameters = lasting_words(*itertools.chain(*signature.parameters))
         callee.parameter_count = len(signature.parameters)
@@ -71,7 +81,10 @@ class Function(Handled):
 
     def destroy(self) -> None:
         super().destroy()
-        self.callee.domain = None
+        self.callee.domain = self.callee.codes = None
+        # Reports, of a tool or of a fault, know a kernel by its code's address.
+        if not (watch.tool().probes or self.module.context.domain.fault):
+            _spare_codes.extend(self._codes)
 
     def set_attribute(self, name: str, value: int) -> None:
         if name == "MAX_DYNAMIC_SHARED_SIZE_BYTES":
@@ -157,14 +170,17 @@ class Function(Handled):
             kernel = self._compile(abi.Variant(block, cluster, scale, watch.tool().probes))
             self.module.context.provide(self.signature.services)
             symbols = lasting_words(*map(self.module.address_of, kernel.symbols))
-            code = Code(block, asked, cluster or (1, 1, 1), kernel.entry, symbols, kernel.cost)
+            code = _kept(
+                Code(block, asked, cluster or (1, 1, 1), kernel.entry, symbols, kernel.cost)
+            )
             code.scale, code.patience = kernel.scale, kernel.patience
             if any(name in abi.NESTING_SERVICES for name in self.signature.services):
                 code.runtime = self.module.device_runtime()
             watch.tool().loaded(self, code, kernel)
             contexts.origins[ctypes.addressof(code)] = self.name, kernel.sites
             code.next = self.callee.codes
-            self.callee.codes = system.immortal(code)
+            self.callee.codes = code
+            self._codes.append(code)
             return code
 
     def _compile(self, variant: abi.Variant) -> abi.Kernel:

@@ -174,9 +174,10 @@ def launch_again(function: int, request: Request, stream: int) -> bool:
         return False
     operation = Operation.from_address(stack(sizeof(Operation)))
     libc.memset(operation, 0, sizeof(Operation))
-    operation.launch.parameters = stack(MOST_PARAMETER_BYTES)
-    if not pack_arguments(callee, request.arguments, operation.launch.parameters):
-        return False
-    describe(operation, callee, code, request)
-    scheduler.submit(queue, operation)
-    return True
+    packed = operation.launch.parameters = libc.malloc(callee.parameter_bytes + 1)
+    is_packed = packed != 0 and pack_arguments(callee, request.arguments, packed)
+    if is_packed:
+        describe(operation, callee, code, request)
+        scheduler.submit(queue, operation)
+    libc.free(packed)
+    return is_packed

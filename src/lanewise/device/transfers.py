@@ -20,6 +20,7 @@ from lanewise.native.dialect import (
     u16,
     u32,
 )
+from lanewise.native.threads import must_have
 
 _PIECE_BYTES = 256 << 10
 
@@ -100,7 +101,8 @@ def start(queue: Queue, operation: Operation, is_async: int) -> bool:
 
 @native
 def _stage(queue: Queue, template: Operation, box: Box) -> None:
-    operation, payload = Operation.from_address(stack(sizeof(Operation))), stack(_STAGED_BYTES)
+    operation = Operation.from_address(stack(sizeof(Operation)))
+    payload = must_have(libc.malloc(sizeof(Box) + _span(box, box.source)))
     libc.memcpy(operation, template, sizeof(Operation))
     libc.memcpy(payload, box, sizeof(Box))
     libc.memcpy(payload + sizeof(Box), box.source.start, _span(box, box.source))
@@ -108,6 +110,7 @@ def _stage(queue: Queue, template: Operation, box: Box) -> None:
     operation.launch.parameters = payload
     operation.payload_bytes += _span(box, box.source)
     scheduler.submit(queue, operation)
+    libc.free(payload)
 
 
 @native

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 from typing import Any
 
@@ -10,10 +11,16 @@ from lanewise.api.runtime import context, fast, properties
 from lanewise.api.runtime.context import cu, error, no_context
 from lanewise.api.runtime.shortcuts import shortcut
 from lanewise.api.structures import assign
+from lanewise.errors import CudaError
 from lanewise.native.dialect import i32
 
-cudaSetDevice = context.use_device
 cudaGetDevice = context.current_device
+
+
+def cudaSetDevice(device: int) -> None:
+    context.use_device(device)
+    with contextlib.suppress(CudaError, IndexError):  # then the next call is slow too
+        fast.state.primary_ids[device] = context.bare.cuCtxGetId(0)
 
 
 def cudaRuntimeGetVersion() -> int:
@@ -93,4 +100,7 @@ def cudaGetDriverEntryPoint(name: bytes, flags: int) -> tuple[int, int]:
     return cudaGetDriverEntryPointByVersion(name, cudaRuntimeGetVersion(), flags)
 
 
-FAST_PATHS = {"cudaGetDevice": shortcut(fast.get_device, "cuCtxGetDevice")}
+FAST_PATHS = {
+    "cudaGetDevice": shortcut(fast.get_device, "cuCtxGetDevice"),
+    "cudaSetDevice": shortcut(fast.set_device, "cuCtxGetId"),
+}

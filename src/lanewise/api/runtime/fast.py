@@ -37,6 +37,7 @@ from lanewise.native.threads import own_memory
 COPY_KINDS = 5
 BUCKETS = 1024
 MAX_NESTING = 64
+MOST_DEVICES = 64
 
 
 @record
@@ -58,7 +59,7 @@ class Thread(ctypes.Structure):
 
 @record
 class Kernel(ctypes.Structure):
-    """A host stub's function in one context. Never changed or freed once it is in a bucket."""
+    """A host stub's function in one context. Never freed once it is in a bucket."""
 
     stub: int
     context_id: int
@@ -82,6 +83,7 @@ class State(ctypes.Structure):
     context_id: int  # cuCtxGetId; 0 until the driver is chosen
     launch: int  # cuLaunchKernel
     buckets: ctypes.Array[ctypes.c_int64] = embed(ctypes.c_int64 * BUCKETS)
+    primary_ids: ctypes.Array[ctypes.c_int64] = embed(ctypes.c_int64 * MOST_DEVICES)
 
 
 state = State()
@@ -171,6 +173,15 @@ def free(pointer: int, _b: int, _c: int, _d: int, _e: int, route: Route) -> int:
 @native
 def get_device(result: int, _b: int, _c: int, _d: int, _e: int, route: Route) -> int:
     return int32(call(route.driver[0], result)) and call(route.slow_path, result)
+
+
+@native
+def set_device(device: int, _b: int, _c: int, _d: int, _e: int, route: Route) -> int:
+    """Libraries choose the device that is already current before every call."""
+    primary, current = uint32(device) < MOST_DEVICES and state.primary_ids[uint32(device)], stack(8)
+    if primary and not int32(call(route.driver[0], 0, current)) and u64[current] == primary:
+        return 0
+    return call(route.slow_path, device)
 
 
 @native

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from functools import cache
 from typing import Any
 
 from lanewise.api import table
@@ -134,7 +135,12 @@ def _attribute(name: str, device: int) -> int:
 
 
 def properties(device: int) -> Any:
-    result = ctype("cudaDeviceProp")(**attributes(no_context.cuDeviceGet(device)))
+    return _properties(no_context.cuDeviceGet(device))
+
+
+@cache
+def _properties(device: int) -> Any:
+    result = ctype("cudaDeviceProp")(**attributes(device))
     no_context.cuDeviceGetName(ctypes.byref(result), type(result).name.size, device)
     no_context.cuDeviceGetUuid(result.uuid, device)
     return result

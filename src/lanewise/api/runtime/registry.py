@@ -70,7 +70,8 @@ class _Binary:
 _binaries: dict[int, _Binary] = {}  # by handle
 _kernels: dict[int, tuple[_Binary, bytes]] = {}  # by the host stub's address
 _variables: dict[int, tuple[_Binary, bytes]] = {}  # by the host shadow's address
-_known: list[fast.Kernel] = []  # native code may be reading any of these
+_known: dict[tuple[int, int], fast.Kernel] = {}  # by stub and context; native code reads them
+_forgotten: list[fast.Kernel] = []
 _stubs: dict[int, int] = {}  # by the driver's function
 library_kernels: set[int] = set()  # `cudaKernel_t`s, which may stand wherever a stub can
 
@@ -126,6 +127,8 @@ def __cudaUnregisterFatBinary(handle: int) -> None:
 
 def forget_functions() -> None:
     ctypes.memset(fast.state.buckets, 0, ctypes.sizeof(fast.state.buckets))
+    _forgotten.extend(_known.values())
+    _known.clear()
 
 
 def function_of(stub: int) -> int:
@@ -159,9 +162,14 @@ def _look_up(stub: int) -> int:
     with lock:
         fast.state.context_id = drivers.address("cuCtxGetId")
         fast.state.launch = drivers.address("cuLaunchKernel")
-        bucket = fast.bucket_of(stub)
-        _known.append(fast.Kernel(stub, context, function, fast.state.buckets[bucket]))
-        fast.state.buckets[bucket] = addressof(_known[-1])
+        if known := _known.get(key := (stub, cu.cuCtxGetCurrent())):  # the context was reset
+            if _stubs.get(known.function) == stub:
+                del _stubs[known.function]
+            known.function, known.context_id = function, context
+        else:
+            bucket = fast.bucket_of(stub)
+            _known[key] = fast.Kernel(stub, context, function, fast.state.buckets[bucket])
+            fast.state.buckets[bucket] = addressof(_known[key])
         if stub in _kernels or function not in _stubs:
             _stubs[function] = stub
     return function

@@ -10,6 +10,7 @@ from collections import deque
 from ctypes import addressof, sizeof
 
 import lanewise
+from lanewise.api.guest import as_callback
 from lanewise.api.runtime import fast
 from lanewise.cpu import abi
 from lanewise.device import scheduler
@@ -70,7 +71,9 @@ class Observer(RecordingTool):
         shadow.table = Table.from_address(self.recorder.table)
         callers.initialise()
         if "host" in self._groups:
-            self._on_error = system.immortal(ctypes.CFUNCTYPE(None, ctypes.c_int)(self._failed))
+            self._on_error = system.immortal(
+                as_callback(ctypes.CFUNCTYPE(None, ctypes.c_int), self._failed)
+            )
             fast.state.on_error = ctypes.c_uint64.from_buffer(self._on_error).value
 
     def start(self) -> None:
