@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from lanewise.cpu import runtime
+from lanewise.cpu import runtime, target
 from lanewise.cpu.bounds import Bounds
 from lanewise.cpu.outline import outlined
 from lanewise.cpu.shapes import Level, Shape
@@ -48,7 +48,8 @@ class Accesses:
             if value.op in ("load", "store")
         )
         gathers = sum(shapes[address].level is Level.LANE for address in addresses)
-        self._has_room = gathers * values.width <= _MOST_INLINE_LANES
+        is_by_lane = target.has_slow_vector_memory(values.isa)
+        self._has_room = gathers * values.width <= _MOST_INLINE_LANES * (1 if is_by_lane else 4)
 
     def _use(self, value: Value, action: int) -> Use:
         return self._bounds.use(value, action, value.attr.bits, value.attr.count)
@@ -140,6 +141,9 @@ class Accesses:
     ) -> list[str]:
         bounds, shape = self._bounds, self._values.shapes[use.address]
         low, high = min(shape.offsets), max(shape.offsets)
+        if bounds.is_proven(use):
+            pointers = [self._writer.offset(row, low) for row in bounds.proven_rows(use)]
+            return fast(Rows(pointers, shape.offsets))
         starts = [
             self._values.wide(use.address.bits, base) for base in self._values.bases(use.address)
         ]
@@ -147,8 +151,6 @@ class Accesses:
             self._writer.pure(f"add i64 {start}, {low}") if low else start for start in starts
         ]
         rows = Rows([bounds.host(use.space, start) for start in starts], shape.offsets)
-        if bounds.is_proven(use):
-            return fast(rows)
         aligned = 1 << shape.align >= use.unit and low % use.unit == 0
         outside = [bounds.is_outside(use, at, high - low + use.size, aligned) for at in starts]
         failed = bounds.any_of([*bounds.may_wrap(shape), *outside])
@@ -211,7 +213,9 @@ class Accesses:
             ]
         elements: list[list[str]] = [[] for _ in range(use.length)]
         for row, base in enumerate(bases):
-            if len(bases) == 1:
+            if self._bounds.is_proven(use):
+                pointer = self._bounds.proven_rows(use)[row]
+            elif len(bases) == 1:
                 pointer = self._bounds.pointer(use, base)
             else:
                 pointer = self._bounds.pointer(

@@ -70,7 +70,9 @@ def _run_row(context: Context, length: int) -> None:
                 context.run_length, code = min(1 + refusals * refusals, length), shape.general
                 refusals += 1
         length -= context.run_length
+        onward = context.block_x + context.run_length
         call(code, context)
+        context.block_x = onward
 
 
 @native

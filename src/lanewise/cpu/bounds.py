@@ -22,6 +22,7 @@ from lanewise.ssa.ir import Block, Value, signed
 _ARRAYS = ("kernel_argument", "device_address")
 _POINTERS = ("load", "part")
 _INDEX_LIMIT = 2**31 - 1
+_DEEPEST_SUM = 4
 
 
 class Check(NamedTuple):
@@ -71,6 +72,27 @@ class Bounds:
     def host(self, space: str, address: str, type_: str = "i64") -> str:
         start = self._values.field("backing_offset" if space == "global" else space, "ptr")
         return self._writer.offset(start, address, type_)
+
+    def proven_rows(self, use: Use) -> list[str]:
+        """The host pointer of each base of an address that needs no check."""
+        values = self._values
+        count = values.base_count(values.shapes[use.address])
+        if use.space == "global" and (pointers := self._from_array(use.address, count)):
+            return pointers
+        bases = values.bases(use.address)
+        return [self.host(use.space, values.wide(use.address.bits, base)) for base in bases]
+
+    def _from_array(self, address: Value, count: int, depth: int = 0) -> list[str]:
+        """Adds the backing's offset to the array, once, if the address is a sum with one."""
+        values = self._values
+        if values.is_fixed(address) and address.op != "const":
+            with values.hoisting(True):
+                return [self.host("global", values.scalar(address))] * count
+        is_sum = address.op == "add" and depth < _DEEPEST_SUM
+        for array, offset in (address.args, address.args[::-1]) if is_sum else ():
+            if starts := self._from_array(array, count, depth + 1):
+                return list(map(self._writer.offset, starts, values.bases(offset, count)))
+        return []
 
     def is_proven(self, use: Use) -> bool:
         if use.value.attr.in_bounds or use.space not in runtime.SPACES:  # the engine's own

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from lanewise.cpu.arithmetic import number
 from lanewise.cpu.target import InstructionSet
 from lanewise.cpu.text import Writer, literal, vector_type
 
@@ -52,9 +53,25 @@ class Masks:
         self._writer.known[mask, self._writer.label] = flags
         return mask
 
-    def lane_of(self, flag: str) -> str:
-        """A scalar `i1` as one lane of a mask."""
-        return self._writer.pure(f"sext i1 {flag} to i32") if self._is_wide else flag
+    def from_rows(self, flags: list[str], flips: tuple[int, ...]) -> str:
+        """Each scalar `i1` stands for an equal run of lanes, but for those that `flips` marks."""
+        writer, run = self._writer, self._width // len(flags)
+        flipped = [bool(flips and flips[lane % len(flips)]) for lane in range(self._width)]
+        if self._is_wide:
+            rows = [
+                writer.splat(run, "i32", writer.pure(f"sext i1 {flag} to i32")) for flag in flags
+            ]
+            mask = writer.concatenate(run, "i32", rows)
+            steps = literal((-flip for flip in flipped), "i32")
+            return writer.pure(f"xor {self.type} {mask}, {steps}") if flips else mask
+        # As a number, since LLVM would join mask registers one bit at a time.
+        type_ = f"i{self._width}"
+        bits = number(sum(flip << lane for lane, flip in enumerate(flipped)), self._width)
+        for at, flag in enumerate(flags):
+            own = number((1 << run) - 1 << at * run, self._width)
+            own = writer.pure(f"select i1 {flag}, {type_} {own}, {type_} 0")
+            bits = writer.pure(f"xor {type_} {own}, {bits}")
+        return writer.pure(f"bitcast {type_} {bits} to {self.type}")
 
     def both(self, a: str, b: str) -> str:
         if self.full in (a, b):

@@ -50,8 +50,7 @@ class Schedule:
         if self.is_resumable:
             self._block()
         elif self._goes_by_rows():
-            first = self._writer.let(f"load i64, ptr {self.values.field_address('block_x')}")
-            self.values.each_gang(partial(self._each_block, partial(self._gang, 0), first))
+            self.values.each_gang(partial(self._each_block, partial(self._gang, 0)))
         else:
             self._each_block(self._block)
 
@@ -66,19 +65,17 @@ class Schedule:
             for value in flow.function.values()
         )
 
-    def _each_block(self, body: Callable[[], None], first: str | None = None) -> None:
+    def _each_block(self, body: Callable[[], None]) -> None:
         writer, values = self._writer, self.values
-        place = values.field_address("block_x")
-        left = writer.variable("i64", values.field("run_length"))
-        if first:
-            writer.do(f"store i64 {first}, ptr {place}")
+        first, place = values.field("block_x", "i32"), values.field_address("block_x")
+        end = writer.pure(f"add i32 {first}, {values.field('run_length', 'i32')}")
+        counter = writer.variable("i32", first)
         with writer.loop() as again:
-            values.block_prologue = writer.hole()
+            values.block_x = writer.read(counter)
+            writer.do(f"store i32 {values.block_x}, ptr {place}")  # for the native routines
             body()
-            onward = writer.let(f"add i64 {writer.let(f'load i64, ptr {place}')}, 1")
-            writer.do(f"store i64 {onward}, ptr {place}")
-            writer.write(left, fewer := writer.let(f"add i64 {writer.read(left)}, -1"))
-            again.append(writer.let(f"icmp ne i64 {fewer}, 0"))
+            writer.write(counter, onward := writer.let(f"add nuw nsw i32 {values.block_x}, 1"))
+            again.append(writer.let(f"icmp ne i32 {onward}, {end}"))
 
     def _block(self) -> None:
         writer, turns = self._writer, self._turns

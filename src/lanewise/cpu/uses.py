@@ -57,4 +57,4 @@ class Indexed(NamedTuple):
     index_bits: int
     scale: int
     is_signed: bool
-    is_fixed: bool = False  # the base is the same throughout the launch
+    is_fixed: bool = False  # the base is the same for the whole run of blocks

@@ -39,9 +39,7 @@ class Values:
         self.width = geometry.width
         self.masks = Masks(writer, isa, geometry.width)
         self.scalars, self.vectors = Arithmetic(writer, 0), Arithmetic(writer, geometry.width)
-        # The scheduler sets these two as it opens its loops.
-        self.block_prologue: Hole = writer.prologue
-        self.gang = "0"
+        self.gang, self.block_x = "0", ""  # the scheduler sets these as it opens its loops
         self._bases: dict[Value, list[str]] = {}
         self._vectors: dict[Value, str | Callable[[], str]] = {}
         self._hoisted: dict[object, str] = {}
@@ -53,17 +51,17 @@ class Values:
         sites.append(f"{what} at {site.place}" if site else what)
         return len(sites) - 1
 
-    def once(self, key: object, make: Callable[[], str], each_block: bool = False) -> str:
-        """Computes something when the kernel starts, or when each block does."""
+    def once(self, key: object, make: Callable[[], str]) -> str:
+        """Computes something when the run of blocks starts."""
         if key not in self._hoisted:
-            with self.writer.into(self.block_prologue if each_block else self.writer.prologue):
+            with self.writer.into(self.writer.prologue):
                 self._hoisted[key] = make()
         return self._hoisted[key]
 
     def is_fixed(self, value: Value) -> bool:
-        """Whether it is the same throughout the launch, and so is computed when that starts."""
+        """Whether it is the same for the whole run of blocks, and so is computed at its start."""
         if value.op == "state":
-            return not value.attr.startswith("block_")
+            return bool(value.attr != "block_x")
         return value.op in _FIXED_INPUTS or value in self._fixed
 
     def hoisting(self, is_fixed: bool) -> AbstractContextManager[None]:
@@ -71,11 +69,10 @@ class Values:
 
     @contextmanager
     def apart(self) -> Iterator[Hole]:
-        outer = self._hoisted, self.block_prologue
+        outer, self._hoisted = self._hoisted, {}
         with self.writer.apart() as body:
-            self._hoisted, self.block_prologue = {}, self.writer.prologue
             yield body
-        self._hoisted, self.block_prologue = outer
+        self._hoisted = outer
 
     def each_gang(self, body: Callable[[], None]) -> None:
         writer = self.writer
@@ -97,7 +94,7 @@ class Values:
         def load() -> str:
             return self.writer.let(f"load {type_}, ptr {self.field_address(name)}")
 
-        return self.once((name, type_), load, each_block=name.startswith("block_"))
+        return self.once((name, type_), load)
 
     def element(self, bits: int) -> str:
         return self.masks.element if bits == 1 else f"i{bits}"
@@ -140,6 +137,8 @@ class Values:
             return [str(start) for start in range(0, self.width, self.geometry.row)]
         if value.op == "gang":
             return [self.gang]
+        if value.op == "state" and value.attr == "block_x" and self.block_x:
+            return [self.block_x]
         if value.op == "state":
             return [self.field(value.attr, f"i{value.bits}")]
         table, offset = (
@@ -165,17 +164,16 @@ class Values:
         return writer.known[held]
 
     def _spread(self, bases: list[str], offsets: tuple[int, ...], bits: int) -> str:
-        writer, element = self.writer, self.element(bits)
+        if bits == 1:
+            return self.masks.from_rows(bases, offsets)
+        writer, element = self.writer, f"i{bits}"
         lanes = len(offsets) or self.width // len(bases)
         rows = []
         for base in bases:
-            row = writer.splat(lanes, element, self.masks.lane_of(base) if bits == 1 else base)
+            row = writer.splat(lanes, element, base)
             if offsets:
                 steps = literal((number(offset, bits) for offset in offsets), element)
-                if bits == 1:
-                    steps = literal((-abs(offset) for offset in offsets), element)
-                combine = "xor" if bits == 1 else "add"
-                row = writer.pure(f"{combine} <{lanes} x {element}> {row}, {steps}")
+                row = writer.pure(f"add <{lanes} x {element}> {row}, {steps}")
             rows.append(row)
         return writer.concatenate(lanes, element, rows * (self.width // lanes // len(rows)))
 
