@@ -125,3 +125,20 @@ def test_a_command_finds_the_toolkit_where_a_makefile_names_a_missing_one(projec
     script = "nvcc -c k.cu && g++ -I/absent/include main.cpp k.o -L/absent/lib64 -lcudart -lcuda"
     project.lanewise("run", "--", "sh", "-c", script)
     project.run("./a.out", status=3)
+
+
+def test_an_edit_makes_machine_code_for_that_kernel_alone(project):
+    source = """__global__ void edited(int* p) { EDIT p[0] = 1; }
+    __global__ void other(int* p) { p[1] = 2 * p[0]; }
+    int main() {
+      int* p;
+      cudaMallocManaged(&p, 12), edited<<<1, 1>>>(p), other<<<1, 1>>>(p);
+      cudaDeviceSynchronize(), printf("%d", p[1] + p[2]);
+    }"""
+    counts = []
+    for edit, printed in ("p[2] = 7001;", "7003"), ("p[2] = 7002;\n\n p[1] = 0;", "7004"):
+        file = project.write("a.cu", source.replace("EDIT", edit))
+        env = {"LANEWISE_CACHE": str(project / "cache")}
+        assert project.lanewise("run", file, "-lineinfo", env=env).stdout == printed
+        counts.append(len(list((project / "cache").glob("*/machine-code/*"))))
+    assert counts == [2, 3]

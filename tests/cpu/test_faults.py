@@ -210,6 +210,18 @@ def test_the_stack_has_a_limit(depth, stack_bytes, status):
             assert download(sink, 4) == total.to_bytes(4, "little")
 
 
+def test_local_memory_and_stacks_together_stay_below_two_gibibytes():
+    """Beyond that, the last threads' offsets would be negative."""
+    array = ".local .b32 array[500000]; .reg .b64 %a; mov.u64 %a, array; mov.u32 %t, %tid.x;"
+    touch = "mad.wide.u32 %a, %t, 4, %a; st.local.u32 [%a], %t;"
+    ptx = RECURSION.replace("mov.u32 %t, %tid.x;", array + touch)
+    with own_context():
+        cu.cuCtxSetLimit(0, 1 << 19)
+        sink = upload(bytes(4))
+        assert status_of(kernel(ptx), sink, 2, block=(1024, 1, 1)) == 0
+        assert download(sink, 4) == (5).to_bytes(4, "little")
+
+
 def test_more_local_memory_than_a_block_can_have_is_refused(capfd):
     ptx = source("gathered", "store", ".local", ".local .b32 array[2097152];", "mov.u64 %q, array;")
     with own_context():

@@ -35,13 +35,19 @@ def _local_bytes(shape: Description, launch: Launch) -> int:
         return shape.local_bytes
     # Our frames save other values than the card's do, so the limit is generous.
     stack: int = min(4 * Machine.from_address(launch.machine).stack_bytes + 16384, 1 << 20)
-    return shape.local_bytes + rounded(stack, 16)
+    # Offsets in a block's private memory are signed 32-bit numbers.
+    room = (1 << 31) // _lanes(shape) - shape.local_bytes & -16
+    return shape.local_bytes + min(rounded(stack, 16), room)
+
+
+@native
+def _lanes(shape: Description) -> int:
+    return rounded(shape.block_x * shape.block_y * shape.block_z, shape.width)
 
 
 @native
 def _private_bytes(shape: Description, launch: Launch) -> int:
-    threads = rounded(shape.block_x * shape.block_y * shape.block_z, shape.width)
-    return rounded(threads * _local_bytes(shape, launch), 64)
+    return rounded(_lanes(shape) * _local_bytes(shape, launch), 64)
 
 
 @native

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import marshal
 import sys
 from collections import Counter
 from ctypes import sizeof
 from typing import Any, NamedTuple
 
+from lanewise import cache
 from lanewise.cpu import abi, runtime, target
 from lanewise.cpu.halves import SOFT_HALVES
 from lanewise.cpu.plan import plan
@@ -181,5 +183,11 @@ def _compile(ir: str, isa: target.InstructionSet, effort: int = 2) -> Image:
     machine = llvm_target(isa)._replace(level=effort)
     dump("llvm", lambda: llvm.optimised_ir(ir, machine, _add_passes))
     dump("assembly", lambda: llvm.assembly(ir, machine, _add_passes))
+    # An edit changes the whole file's PTX, but the IR of only some of its kernels.
+    key = cache.key(ir, repr(machine), host.identity(), cache.fingerprint("cpu", "native"))
     with stage("llvm"):
-        return llvm.compile_image(ir, machine, _add_passes)
+        stored = cache.remember(
+            "machine-code", key, lambda: marshal.dumps(llvm.compile_image(ir, machine, _add_passes))
+        )
+    image: Image = marshal.loads(stored)
+    return image
