@@ -125,3 +125,12 @@ def test_bin2c_embeds_a_file(project):
     source = project.write("main.c", f"#include <stdio.h>\n{text}{words}{main}")
     assert project.lanewise("run", source).stdout == "abcde! 13 65646362"
     assert "No such file" in project.run(bin2c, "absent", status=1).stderr
+
+
+def test_the_output_folder_is_for_outputs_that_have_no_name(project):
+    source = project.write("in/a.cpp", "int x;")
+    project.cc("-odir", "in", "-M", "-o", "in/a.d", source)
+    assert (project / "in/a.d").read_text().startswith("in/a.o")
+    project.cc("-odir", "in", "-c", source)
+    project.cc("-odir", "in", "-c", source, "-o", "b.o")
+    assert (project / "in/a.o").exists() and (project / "b.o").exists()

@@ -23,6 +23,10 @@ from lanewise.compiler import dialect, preamble, thrust_names
             b"int n = 1'000; k<<<1,{n}>>>(); char c = '\"';",
             b"int n = 1'000; k<<<1,dim3{n}>>>(); char c = '\"';",
         ),
+        (
+            b"#define U \\\n # pragma unroll N // a\n#define V\n#pragma unroll\n",
+            b'#define U \\\n _Pragma(" unroll N") // a\n#define V\n#pragma unroll\n',
+        ),
         (b"// \x95\x5c\r\nint x;", b"// \x95 \r\nint x;"),
         ("k<<<1,{2}>>>();".encode("utf-16"), b"k<<<1,dim3{2}>>>();"),
     ],
@@ -273,6 +277,38 @@ def test_device_code_may_use_what_is_declared_only_for_the_device(project, run_c
         }"""
     assert run_cuda(source) == "13\n"
     wrong = project.write("wrong.cu", source.replace("x(N);", "x(N, 1);"))
+    assert "wrong.cu:2:" in project.cc("-c", wrong, status=1).stderr
+
+
+def test_a_function_may_be_declared_once_for_each_side(project, run_cuda):
+    project.write(
+        "side.h",
+        """#ifdef __CUDA_ARCH__
+        #define UNROLL #pragma unroll
+        template <class T> static inline __device__ void add(T* to, T x) { atomicAdd(to, x); }
+        __device__ int side();
+        __device__ int side() { return 100; }
+        #else
+        #define UNROLL
+        template <class T> static inline void add(T* to, T x) { *to += x; }
+        int side() { return 1; }
+        #endif""",
+    )
+    source = """#include "side.h"
+        template <int N> __global__ void k(int* p) {
+          UNROLL for (int i = 0; i < N; i++) add(p, side());
+        }
+        int main() {
+          int* p;
+          cudaMallocManaged(&p, 4);
+          *p = 0;
+          add(p, side());
+          k<2><<<1, 3>>>(p);
+          cudaDeviceSynchronize();
+          printf("%d", *p);
+        }"""
+    assert run_cuda(source) == "601"
+    wrong = project.write("wrong.cu", "__device__ int f() { return 1; }\nint g() { return f(); }")
     assert "wrong.cu:2:" in project.cc("-c", wrong, status=1).stderr
 
 

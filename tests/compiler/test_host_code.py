@@ -125,3 +125,21 @@ def test_host_integers_wrap_as_a_kernels_do(run_cuda):
       printf("%d", i);
     }"""
     assert run_cuda(source, "-O3") == "70000"
+
+
+@needs_gcc
+def test_a_file_with_no_openmp_construct_needs_no_library(project):
+    project.cc("-c", "-g", "-Xcompiler=-fopenmp", project.write("a.cu", "int main() {}"))
+    project.run("g++", "a.o")
+
+
+def test_only_warnings_that_gcc_would_give_become_errors(project):
+    source = """class Quiet { int unused; };
+        __global__ void kernel(int* p, unsigned n) { if (*p < n) *p = 0; }
+        bool less(int a, unsigned b) { return a < (int)b; }"""
+    strict = "-c", "-Xcompiler=-Wall,-Wextra,-Werror"
+    messages = project.cc(*strict, project.write("a.cu", source)).stderr
+    assert "-Wunused-private-field" in messages and "error" not in messages
+    wrong = project.write("b.cu", source.replace("(int)", ""))
+    assert "b.cu:3:49: error: comparison" in project.cc(*strict, wrong, status=1).stderr
+    project.cc(*strict, "-Xcompiler=-Werror=unused-private-field", "a.cu", status=1)

@@ -72,6 +72,7 @@ def test_options_files_and_the_environment(tmp_path, monkeypatch):
 
 def test_options_for_the_driver_are_checked():
     words = ["-O2", "-v", "-dlcm", "cg", "--maxrregcount=32", "-Werror", "-warn-spills"]
+    words += ["--preserve-relocs", "-split-compile", "4", "-pic=false"]
     code = ["-O2", "-dlcm=cg", "--maxrregcount=32"]
     assert ptxas_options.sort(words) == (code, ["-v", "-warn-spills"])
     with pytest.raises(LanewiseError, match="`-Xptxas -dlmc=cg` is not supported"):

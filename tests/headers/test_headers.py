@@ -63,6 +63,19 @@ def test_every_target_and_standard(ptx_of, arch, standard):
     )
 
 
+def test_they_survive_templates_being_parsed_late(project, ptx_of):
+    """By then libstdc++ has taken some of clang's built-in names for its own."""
+    project.write("late.h", "template <class T> T unused() { return typo; }")
+    body = """#include <algorithm>
+    #include "late.h"
+    namespace cg = cooperative_groups;
+    __global__ void kernel(double* p) {
+      const auto tile = cg::tiled_partition<4>(cg::this_thread_block());
+      cg::reduce_store_async(tile, p, log(cbrt(*p)), cg::plus<double>());
+    }"""
+    assert ".entry" in ptx_of("#define FIRST\n" + including(PUBLIC + GROUPS) + body)
+
+
 def test_a_programs_macros_do_not_reach_into_them(ptx_of):
     source = "#define Size 64\n" + including(["cuda_fp8.h", "mma.h", *GROUPS])
     source += "__device__ Real table[Size * N];"

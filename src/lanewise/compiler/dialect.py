@@ -70,11 +70,34 @@ def without_device_bodies(text: bytes, errors: Iterable[Complaint]) -> bytes:
     edits = set[Edit]()
     for at, _ in _located(text, errors):
         start, head = _function_around(code, at)
-        words = set(re.findall(rb"\w+", head.rpartition(b")")[0]))
-        is_needed = words & {b"__host__", b"constexpr", b"auto"}
-        if 0 <= start < at and words & {b"__device__", b"__global__"} and not is_needed:
+        is_needed = re.search(rb"\b(constexpr|auto)\b", head.rpartition(b")")[0])
+        if 0 <= start < at and _is_only_for_device(head) and not is_needed:
             edits.update(_emptied(text, code, statements, start))
     return _apply(text, edits)
+
+
+def callable_from_host(text: bytes, errors: Iterable[Complaint]) -> bytes:
+    """Give the host the device functions that it calls, for a device's pass.
+
+    `#ifdef __CUDA_ARCH__` may declare a function for the device, and `#else` for the host. A true
+    error is still reported by the host's pass.
+    """
+    code = lexing.code_only(text)
+    places = {at for at, message in _located(text, errors) if re.match(_HOST_CALLS_DEVICE, message)}
+    return _apply(text, {x for at in places for x in _qualify(b"__host__", text, code, at)})
+
+
+def is_in_device_function(text: bytes, line: int, column: int) -> bool:
+    code = lexing.code_only(text)
+    for at, _ in _located(text, [(line, column, "")]):
+        end, head = _function_around(code, at)
+        return end - len(head) <= at and _is_only_for_device(head)
+    return False
+
+
+def _is_only_for_device(head: bytes) -> bool:
+    words = set(re.findall(rb"\w+", head.rpartition(b")")[0]))
+    return bool(words & {b"__device__", b"__global__"}) and b"__host__" not in words
 
 
 def _emptied(text: bytes, code: bytes, statements: bytes, brace: int) -> Iterator[Edit]:
@@ -147,6 +170,16 @@ def _single_percents(text: bytes, code: bytes) -> Iterator[Edit]:
         for sign in re.compile(rb"%%|%(?=[A-Za-z_]{2})").finditer(text, statement.end(), end):
             if sign[0] == b"%" and code[sign.start()] != text[sign.start()]:
                 yield Edit(*sign.span(), b"%%")
+
+
+def _pragma_macros(text: bytes, code: bytes) -> Iterator[Edit]:
+    """nvcc reads its preprocessor's output again, so `#define UNROLL #pragma unroll` works."""
+    for macro in re.finditer(rb"(?m)^[ \t]*#[ \t]*define[ \t]+\w+[\s\\]+#[ \t]*pragma\b", code):
+        line = lexing.DIRECTIVE.match(code, macro.start())
+        if line and line.end() >= macro.end():
+            yield Edit(code.rindex(b"#", 0, macro.end()), macro.end(), b'_Pragma("')
+            end = macro.start() + len(line[0].rstrip())
+            yield Edit(end, end, b'")')
 
 
 def _statement_at(code: bytes, at: int) -> tuple[bytes, int]:
@@ -290,11 +323,13 @@ _TEXTUAL: list[tuple[re.Pattern[bytes], Callable[[bytes, bytes], Iterator[Edit]]
     (re.compile(rb"\\(?<=[\x81-\xfe]\\)\r?\n"), _false_continuations),
     (re.compile(rb"<\s*<\s*<"), _launches),
     (re.compile(rb"asm[\w\s\\]*\("), _single_percents),
+    (re.compile(rb"define[ \t]+\w+[\s\\]+#[ \t]*pragma[ \t]+(?!once)"), _pragma_macros),
 ]
 # These match from the start of a message of `errors_in`.
 _CLASH = "at (error|note): (?=.*cannot overload.*; previous declaration)[^;]*"
 _NEAR_MEMBER = "out-of-line definition.*; member declaration nearly matches"
 _WRONG_SIDE = "reference to __(host|device)__ function '.*' in __host__ __device__ function"
+_HOST_CALLS_DEVICE = "at note: .*not viable: call to __device__ function from __host__ function"
 _REPORTED: dict[str, Callable[[bytes, bytes, int], Iterator[Edit]]] = {
     "initialization is not supported for __shared__": _unconstructed_shared,
     "no matching constructor for initialization": _unconstructed_shared,

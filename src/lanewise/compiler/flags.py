@@ -23,7 +23,7 @@ _LENIENCE = (
 )
 # The host options that change how a file parses, which the device pass must therefore share.
 _SHAPES_THE_LANGUAGE = re.compile(
-    r"-W(?![lap],)|-w$|-pedantic|-pthread$|-std=|-m(?!cmodel)|-ftemplate-|-fconstexpr-|-fms-"
+    r"-W(?![lap],|error)|-w$|-pedantic|-pthread$|-std=|-m(?!cmodel)|-ftemplate-|-fconstexpr-|-fms-"
     r"|-f(no-)?(exceptions|rtti|(un)?signed-char|short-(enums|wchar)|char8_t|permissive|wrapv)$"
     r"|-f(file|macro|debug)-prefix-map|-f(no-)?(color-diagnostics|diagnostics-)|-ferror-limit"
 )

@@ -24,6 +24,7 @@ from lanewise.compiler import (
     llvm_text,
     make_rules,
     preamble,
+    strictness,
     thrust_names,
     toolchain,
 )
@@ -256,7 +257,10 @@ class FrontEnd:
             rewritten = _standardised([x for x in users if os.path.abspath(x) not in overlay])
             messages = plain(outcome.messages)
             errors = list(dialect.errors_in(messages))
-            if rewritten := rewritten or self._cured(errors, overlay):
+            pardons = strictness.pardons(errors, command, self._is_for_host)
+            if pardons and not rewritten:
+                command += pardons
+            elif rewritten := rewritten or self._cured(errors, overlay):
                 if not known.isdisjoint(rewritten):
                     raise _NotPrecompiled  # the fault is in a template that has been parsed
                 overlay |= rewritten
@@ -272,10 +276,11 @@ class FrontEnd:
     def _cured(self, errors: list[tuple[str, ...]], overlay: dict[str, bytes]) -> dict[str, bytes]:
         curable = [error for error in errors if dialect.is_curable(error[3])]
         changed = _edited(curable, overlay, dialect.cure)
-        if changed or not self._is_for_host:
-            return changed
         users = [x for x in errors if not freshness.is_inside(x[0], self._flags.system_dirs)]
-        return _edited(users, overlay, dialect.without_device_bodies)
+        other_side = (
+            dialect.without_device_bodies if self._is_for_host else dialect.callable_from_host
+        )
+        return changed or _edited(users, overlay, other_side)
 
     def _overlay_options(self, overlay: dict[str, bytes]) -> list[str]:
         if not overlay:

@@ -45,8 +45,15 @@ def edit(ir: str, unit: str | None) -> str:
     ir = ir.replace(f"i32 65535, {constructor}", f"i32 {_REGISTRATION_PRIORITY}, {constructor}")
     # The fatbin will replace these bytes, so AddressSanitizer must not fence them in.
     ir = re.sub(r'(, section "(?:\.nv_fatbin|__nv_relfatbin)")', r"\1, no_sanitize_address", ir)
-    ir = _with_managed_variables(ir)
+    ir = _without_idle_openmp(_with_managed_variables(ir))
     return _with_linked_registration(ir, unit) if unit else ir
+
+
+def _without_idle_openmp(ir: str) -> str:
+    """A file with no OpenMP construct links without libgomp, whatever it was compiled with."""
+    if "@__kmpc_" not in ir or re.search(r"^ .*@__kmpc_", ir, re.MULTILINE):
+        return ir
+    return re.sub(r"(?m)^define .*@(__kmpc_|_ZN11__lw_openmp).*\n(.*\n)*?}\n", "", ir)
 
 
 def _with_managed_variables(ir: str) -> str:

@@ -62,7 +62,7 @@ HONOURED = {
         _flag("shared", "shared", "Link a shared library"),
         _flag("relocatable-link", "r", "Link a relocatable object"),
         _one("output-file", "o", "Name the output"),
-        _one("output-directory", "odir", "Put outputs in this folder"),
+        _one("output-directory", "odir", "Put outputs here, unless -o names them"),
         _one("x", "x", "Take every source for this language", "c c++ cu"),
         _list("run-args", "run-args", "Arguments for -run"),
     ),

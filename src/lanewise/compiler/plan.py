@@ -94,13 +94,15 @@ class Plan:
         return sources
 
     def _output_path(self, default: str) -> str:
-        path = self._options.last("output-file") or default
-        path = path and os.path.join(self._options.last("output-directory"), path)
+        path = self._options.last("output-file") or (default and self._in_output_folder(default))
         if os.path.isfile(path):
             for source in self.sources:
                 if os.path.exists(source.path) and os.path.samefile(path, source.path):
                     raise LanewiseError(f"the output {path} would overwrite an input")
         return path
+
+    def _in_output_folder(self, name: str) -> str:
+        return os.path.join(self._options.last("output-directory"), name)
 
     def _add(self, title: str, action: Callable[[], object], *after: Step) -> Step:
         self.steps.append(Step(title, action, after))
@@ -168,7 +170,8 @@ class Plan:
             if self._phase == "E":
                 files.emit(self.output, _merged([files.read(made.path) for made in passes]))
             else:
-                rule = self._rule(source, make_rules.escape(f"{stem}.o"), self._phase == "M")
+                target = make_rules.escape(self._in_output_folder(f"{stem}.o"))
+                rule = self._rule(source, target, self._phase == "M")
                 files.emit(self._options.last("dependency-output", self.output), rule)
 
         step = self._add(f"print the result for {source.path}", emit, *after)

@@ -28,6 +28,16 @@ _SWITCHES = {
     "--dont-merge-basicblocks": "-no-bb-merge",
     "--return-at-end": "-ret-end",
 }
+# These change only the container, or how hard ptxas works. Each says whether a value follows.
+_WITHOUT_EFFECT = {
+    **dict.fromkeys(("--preserve-relocs", "-preserve-relocs", "-m64"), False),
+    **dict.fromkeys(("--compiler-annotations", "-annotate"), False),
+    **dict.fromkeys(("--optimize-float-atomics", "-opt-fp-atomics"), False),
+    **dict.fromkeys(("--make-errors-visible-at-exit", "-make-errors-visible-at-exit"), False),
+    **dict.fromkeys(("--position-independent-code", "-pic", "--Ofast-compile", "-Ofc"), True),
+    **dict.fromkeys(("--split-compile", "-split-compile"), True),
+    **dict.fromkeys(("--device-function-maxrregcount", "-func-maxrregcount"), True),
+}
 _REPORTS = ("-v", "--verbose", "-warn-", "--warn-on-")
 _ABOUT_WARNINGS = (
     "-w",
@@ -54,6 +64,9 @@ def sort(words: list[str]) -> PtxasOptions:
             result.for_driver.append(f"{name}={value if equals else next(remaining, '')}")
         elif word in _SWITCHES or word in _SWITCHES.values():
             result.for_driver.append(word)
+        elif name in _WITHOUT_EFFECT:
+            if _WITHOUT_EFFECT[name] and not equals:
+                next(remaining, "")
         elif word.startswith(_REPORTS):
             result.reports.append(word)
         elif not word.startswith(_ABOUT_WARNINGS):

@@ -134,7 +134,9 @@ static inline const __lw_multiprocessor* __lw_multiprocessor_of(const cudaOccDev
 }
 
 static inline size_t __lw_round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
-static inline int __lw_fewer(int a, int b) { return a < b ? a : b; }
+static inline int __occMin(int a, int b) { return a < b ? a : b; }
+static inline int __occRoundUp(int n, int unit) { return (int)__lw_round_up(n, unit); }
+static inline int __occDivideRoundUp(int n, int unit) { return __occRoundUp(n, unit) / unit; }
 
 static inline cudaOccError __lw_check_occupancy(const cudaOccDeviceProp* device,
                                                 const cudaOccFuncAttributes* kernel,
@@ -168,6 +170,19 @@ static inline size_t __lw_shared_unit(const cudaOccDeviceProp* device) {
   return device->computeMajor < 8 ? 256 : 128;
 }
 
+#define __LW_QUERY(name, value)                                                   \
+  static inline cudaOccError name(int* answer, const cudaOccDeviceProp* device) { \
+    if (!__lw_multiprocessor_of(device)) return CUDA_OCC_ERROR_UNKNOWN_DEVICE;    \
+    *answer = (int)(value);                                                       \
+    return CUDA_OCC_SUCCESS;                                                      \
+  }
+__LW_QUERY(cudaOccSMemAllocationGranularity, __lw_shared_unit(device))
+__LW_QUERY(cudaOccRegAllocationGranularity, 256)
+__LW_QUERY(cudaOccRegAllocationMaxPerThread, 256)
+__LW_QUERY(cudaOccSubPartitionsPerMultiprocessor, 4)
+__LW_QUERY(cudaOccMaxBlocksPerMultiprocessor, __lw_multiprocessor_of(device)->blocks)
+#undef __LW_QUERY
+
 static inline size_t __lw_most_shared(const cudaOccDeviceProp* device,
                                       const cudaOccFuncAttributes* kernel) {
   return device->reservedSharedMemPerBlock +
@@ -191,7 +206,7 @@ static inline int __lw_limit_by_registers(cudaOccResult* result, const cudaOccDe
                                           const cudaOccFuncAttributes* kernel, int warps) {
   const int for_warp = (int)__lw_round_up((size_t)kernel->numRegs * device->warpSize, 256);
   result->allocatedRegistersPerBlock = for_warp * warps;
-  if (kernel->numRegs > 256 || for_warp * (int)__lw_round_up(warps, 4) > device->regsPerBlock)
+  if (kernel->numRegs > 256 || for_warp * __occRoundUp(warps, 4) > device->regsPerBlock)
     return 0;
   return for_warp ? device->regsPerMultiprocessor / 4 / for_warp * 4 / warps : INT_MAX;
 }
@@ -213,8 +228,8 @@ static inline cudaOccError cudaOccMaxActiveBlocksPerMultiprocessor(
       result->blockLimitBlocks = multiprocessor->blocks};
   result->blockLimitBarriers = barriers ? multiprocessor->barriers / barriers : INT_MAX;
   int blocks = INT_MAX;
-  for (int i = 0; i < 4; i++) blocks = __lw_fewer(blocks, limits[i]);
-  result->activeBlocksPerMultiprocessor = __lw_fewer(blocks, result->blockLimitBarriers);
+  for (int i = 0; i < 4; i++) blocks = __occMin(blocks, limits[i]);
+  result->activeBlocksPerMultiprocessor = __occMin(blocks, result->blockLimitBarriers);
   result->limitingFactors = result->blockLimitBarriers <= blocks ? OCC_LIMIT_BARRIERS : 0;
   for (int i = 0; i < 4; i++) result->limitingFactors |= (unsigned)(limits[i] == blocks) << i;
   result->partitionedGCConfig = PARTITIONED_GC_OFF;
@@ -249,10 +264,10 @@ static inline cudaOccError __lw_best_block(int* grid, int* block, const cudaOccD
   if (!grid || !block) return CUDA_OCC_ERROR_INVALID_INPUT;
   const cudaOccError error = __lw_check_occupancy(device, kernel, state);
   if (error) return error;
-  const int most = __lw_fewer(device->maxThreadsPerBlock, kernel->maxThreadsPerBlock);
+  const int most = __occMin(device->maxThreadsPerBlock, kernel->maxThreadsPerBlock);
   int best_blocks = 0, best_threads = 0;
-  for (int whole = (int)__lw_round_up(most, device->warpSize); whole; whole -= device->warpSize) {
-    const int threads = __lw_fewer(whole, most);
+  for (int whole = __occRoundUp(most, device->warpSize); whole; whole -= device->warpSize) {
+    const int threads = __occMin(whole, most);
     cudaOccResult result;
     cudaOccMaxActiveBlocksPerMultiprocessor(&result, device, kernel, state, threads,
                                             needed(context, threads));

@@ -7,8 +7,14 @@
 namespace __lw::math {
 
 template <class Real> struct format;
-template <> struct format<float> { static constexpr int digits = 24, bias = 127; };
-template <> struct format<double> { static constexpr int digits = 53, bias = 1023; };
+template <> struct format<float> {
+  static constexpr int digits = 24, bias = 127;
+  using signed_bits = int;
+};
+template <> struct format<double> {
+  static constexpr int digits = 53, bias = 1023;
+  using signed_bits = i64;
+};
 
 template <class Real> __LW_BOTH constexpr Real pick(float for_float, double for_double) {
   return sizeof(Real) == 4 ? Real(for_float) : Real(for_double);
@@ -69,7 +75,7 @@ template <class Value> struct scaled { Value value; int exponent; };
 // A positive, finite x as a value in [low, 2 low), for a `low` in (1/2, 1].
 template <class Real> __LW_BOTH scaled<Real> normalize(Real x, exactly<Real> low = 1) {
   constexpr int digits = format<Real>::digits;
-  using Signed = __make_signed(bits_of<Real>);
+  using Signed = typename format<Real>::signed_bits;
   const bool subnormal = x < two_to<Real>(1 - format<Real>::bias);
   const auto raw = bits(choose(subnormal, x * two_to<Real>(digits), x));
   const Signed exponent = Signed(raw - bits(low)) >> (digits - 1);
