@@ -78,6 +78,19 @@ __global__ void queueing() {
   free(own);
 }
 
+// Small tables in shared and constant memory, and in registered memory that ends with the table.
+__constant__ short squares[32];
+
+__global__ void look_ups(const uint8_t* registered) {
+  __shared__ uint8_t halves[THREADS];
+  halves[threadIdx.x] = threadIdx.x / 2;
+  __syncthreads();
+  unsigned key = ones[flat()] * flat() * 37u;
+  expect(halves[key % THREADS] == key % THREADS / 2);
+  expect(squares[key % 32] == key % 32 * (key % 32));
+  if (key % 256 < 10) expect(registered[key % 256] == key % 256);
+}
+
 void report(const char* name) {
   cudaError_t status = cudaDeviceSynchronize();
   printf("%s %s\n", name, status ? cudaGetErrorName(status) : mistakes ? "differs" : "agrees");
@@ -102,6 +115,14 @@ int main() {
   cudaDeviceSynchronize();
   for (int i = 0; i < 3 * BLOCKS * THREADS; i++) mistakes |= fields[i] != i % 3 + 1;
   report("straddling");
+
+  short powers[32];
+  for (int i = 0; i < 32; i++) powers[i] = i * i;
+  cudaMemcpyToSymbol(squares, powers, sizeof powers);
+  uint8_t* last = (uint8_t*)fields + 2 * PAGE - 10;
+  for (int i = 0; i < 10; i++) last[i] = i;
+  look_ups<<<BLOCKS, THREADS>>>(last);
+  report("look_ups");
 
   wrapping_address<<<BLOCKS, THREADS>>>();
   report("wrapping_address");

@@ -120,6 +120,17 @@ BODY(uneven_walks) {
   p.to<int>()[p.flat] = sum;
 }
 
+// Tables of each size and alignment that registers can hold, with all lanes on and some.
+template <class T, int N> struct tables {
+  __host__ __device__ static void run(const Place& p) {
+    const T* table = p.from<T>() + p.n;
+    unsigned key = p.from<uint16_t>()[p.flat];
+    T sum = table[key % N] + 3 * table[N + (key >> 8 & 7) * 2] + 5 * table[(p.flat ^ p.m) % 16u];
+    if (p.random(3) == 1) sum ^= table[(key >> 3) % N + 1];
+    p.to<T>()[p.flat] = sum;
+  }
+};
+
 template <class Body> __global__ void kernel(int n, int m, const uint8_t* in, uint8_t* out) {
   int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   Body::run({x, y, int(y * gridDim.x * blockDim.x + x), int(gridDim.x * blockDim.x), n, m, in, out});
@@ -164,6 +175,11 @@ int main() {
   COMPARE(divisions);
   COMPARE(bit_counts);
   COMPARE(uneven_walks);
+  COMPARE(tables<uint8_t, 256>);
+  COMPARE(tables<int8_t, 50>);
+  COMPARE(tables<uint16_t, 500>);
+  COMPARE(tables<unsigned, 256>);
+  COMPARE(tables<unsigned, 11>);
   compare<down_columns>("down_columns", dim3(3, 2), dim3(16, 16));
   compare<down_columns>("down_odd_columns", dim3(3, 2), dim3(10, 14));
   compare<along_rows>("along_odd_rows", dim3(3, 2), dim3(15, 7));

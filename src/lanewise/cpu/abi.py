@@ -84,6 +84,7 @@ class Machine(Structure):
 
 
 MOST_SHARES = 8
+SHARE_WORDS = 8  # a cache line, so that a core claims blocks without disturbing the others
 
 
 class Launch(Structure):
@@ -105,7 +106,8 @@ class Launch(Structure):
             "fault_site",  # see `place_of`
             "spent",  # 0, or the address of a count to which workers add their nanoseconds
         ),
-        ("claimed", c_uint64 * MOST_SHARES),  # blocks of each share; they start at 0
+        # The blocks claimed of each share, with a line's gap around each count. They start at 0.
+        ("claimed", c_uint64 * (SHARE_WORDS * (MOST_SHARES + 2))),
     )
 
 

@@ -10,6 +10,7 @@ from lanewise.cpu.bounds import Bounds
 from lanewise.cpu.outline import outlined
 from lanewise.cpu.shapes import Level, Shape
 from lanewise.cpu.slow_path import SlowPath
+from lanewise.cpu.tables import Table, as_table, look_up
 from lanewise.cpu.text import literal
 from lanewise.cpu.transfers import Rows, Transfers, is_dense
 from lanewise.cpu.uses import Indexed, Use
@@ -84,6 +85,10 @@ class Accesses:
             self.kinds.append((value, "contiguous" if _tiles(use, offsets) else "strided"))
             emit = partial(self._regular, use, mask, by_rows, slowly)
             vectors = self._compactly(use, emit, _tiles(use, offsets))
+        elif self._values.is_hot and (table := as_table(self._values, self._bounds, use)):
+            self.kinds.append((value, "looked up"))
+            emit = partial(self._look_up, use, mask, table, slowly)
+            vectors = self._if_adjacent(use, mask, by_rows, emit) or emit()
         else:
             self.kinds.append((value, "gathered"))
             vectors = self._irregular(
@@ -174,12 +179,22 @@ class Accesses:
             failed = bounds.any_lane_outside(use, place, mask)
             return self._choose(use, failed, partial(slowly, place), partial(by_lanes, place), True)
 
+        vectors = self._if_adjacent(use, mask, by_rows, checked)
+        return self._compactly(use, checked) if vectors is None else vectors
+
+    def _if_adjacent(
+        self, use: Use, mask: str, by_rows: Callable[[Rows], list[str]], otherwise: Arm
+    ) -> list[str] | None:
+        """Index arithmetic that the shapes cannot follow often leaves neighbours adjacent.
+
+        Gives None, and emits neither way, where that is not worth a test.
+        """
+        bounds, place = self._bounds, self._bounds.index(use)
         run = min(self._values.geometry.row, self._values.isa.vector_bits // 32)
         is_hot = self._values.is_hot and use.space in runtime.SPACES
         may_be_adjacent = is_hot and self._values.shapes.may_be_adjacent(use.address)
         if not (may_be_adjacent and place.index_bits == 32 and use.size % place.scale == 0):
-            return self._compactly(use, checked)
-        # Index arithmetic that the shapes cannot follow often leaves neighbours adjacent after all.
+            return None
         writer, width, type_ = self._writer, self._values.width, self._values.type(32)
         firsts = writer.shuffle(
             width, "i32", place.indexes, "poison", (n - n % run for n in range(width))
@@ -201,7 +216,21 @@ class Accesses:
                 )
             return by_rows(Rows(pointers, tuple(range(0, run * use.size, use.size))))
 
-        return self._choose(use, apart, checked, adjacent, rare=False)
+        return self._choose(use, apart, otherwise, adjacent, rare=False)
+
+    def _look_up(
+        self, use: Use, mask: str, table: Table, slowly: Callable[[Indexed], list[str]]
+    ) -> list[str]:
+        bounds, place = self._bounds, self._bounds.index(use)
+        fast = partial(look_up, self._values, bounds, use, table)
+        if use.space == "global":  # one test covers the whole table
+            with self._values.hoisting(place.is_fixed):
+                failed = bounds.is_outside(use, place.base, table.size, False)
+        elif bounds.is_proven(use):
+            return fast()
+        else:
+            failed = bounds.any_lane_outside(use, place, mask)
+        return self._choose(use, failed, partial(slowly, place), fast, rare=True)
 
     def _load_uniform(self, use: Use, mask: str) -> list[list[str]]:
         writer, bases = self._writer, self._values.bases(use.address)

@@ -98,9 +98,10 @@ def _run_chunk(worker: Worker, shape: Description) -> int:
     own, size = uint32(libc.sched_getcpu()) if shares > 1 else 0, (blocks + shares - 1) // shares
     for turn in range(shares):
         share = (own + turn) % shares
-        if atomic_load(launch.fault) or atomic_load(launch.claimed[share]) >= size:
+        count = (share + 1) * abi.SHARE_WORDS
+        if atomic_load(launch.fault) or atomic_load(launch.claimed[count]) >= size:
             continue
-        first: int = share * size + atomic_add(launch.claimed[share], launch.chunk)
+        first: int = share * size + atomic_add(launch.claimed[count], launch.chunk)
         end: int = min(min(first + launch.chunk, share * size + size), blocks)
         if first < end:
             _run_blocks(prepare(worker, shape, worker.arena + HEADER_BYTES, 0), first, end)

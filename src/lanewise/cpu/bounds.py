@@ -99,6 +99,10 @@ class Bounds:
             return True
         return use.is_aligned and use.address.ceiling + use.size <= self._least(use.space)
 
+    def holds(self, space: str, offset: int) -> bool:
+        """Whether an offset is sure to lie in one of the small spaces."""
+        return 0 <= offset < self._least(space)
+
     def _starts(self, space: str, span: int, shift: int = 0) -> str:
         """How many offsets a span can start at, in units of 2**shift."""
         if space in ("const", "param"):

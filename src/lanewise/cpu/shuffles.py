@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from lanewise.cpu.target import InstructionSet
 from lanewise.cpu.text import vector_type
 from lanewise.cpu.values import Values
 from lanewise.ssa.ir import Value
 from lanewise.ssa.operations import OPERATIONS
 
 _DEEPEST_PATTERN = 24
-# The instruction that picks words from one register by another's low bits.
-_PERMUTES = {"avx2": "x86.avx2.permd", "avx512": "x86.avx512.permvar.si.512"}
+
+
+class _Permute(NamedTuple):
+    """The instruction that picks words from one or two registers by another's low bits."""
+
+    intrinsic: str
+    sources: int
+    most_words: int
+
+
+_PERMUTES = {
+    "avx2": _Permute("x86.avx2.permd", 1, 16),
+    "avx512": _Permute("x86.avx512.vpermi2var.d.512", 2, 256),
+}
 
 
 class Patterns:
@@ -31,33 +46,46 @@ class Patterns:
         return self._known.get(value)
 
 
+def most_words(isa: InstructionSet) -> int:
+    """The longest table from which `pick_words` beats a gather."""
+    return _PERMUTES[isa.name].most_words if isa.name in _PERMUTES else 0
+
+
 def permute(values: Values, vector: str, bits: int, indexes: str) -> str:
-    writer, width, lanes = values.writer, values.width, values.isa.vector_bits // 32
-    if bits != 32 or values.isa.name not in _PERMUTES or width < lanes:
+    if bits != 32 or not most_words(values.isa) or values.width < values.isa.vector_bits // 32:
         return _through_memory(values, vector, bits, indexes)
+    return pick_words(values, _registers(values, vector), indexes)
+
+
+def _registers(values: Values, vector: str) -> list[str]:
+    width, lanes = values.width, values.isa.vector_bits // 32
+    runs = (range(start, start + lanes) for start in range(0, width, lanes))
+    return [values.writer.shuffle(width, "i32", vector, "poison", run) for run in runs]
+
+
+def pick_words(values: Values, table: list[str], indexes: str) -> str:
+    """Each lane's word of a power of two of registers, by the low bits of its index."""
+    writer, lanes, how = values.writer, values.isa.vector_bits // 32, _PERMUTES[values.isa.name]
     type_, flags = vector_type(lanes, "i32"), vector_type(lanes, "i1")
 
-    def registers(whole: str) -> list[str]:
-        runs = (range(start, start + lanes) for start in range(0, width, lanes))
-        return [writer.shuffle(width, "i32", whole, "poison", run) for run in runs]
-
     def pick(index: str) -> str:
-        name, bit = _PERMUTES[values.isa.name], lanes.bit_length() - 1
-        calls = (
-            writer.intrinsic(name, type_, (type_, x), (type_, index)) for x in registers(vector)
-        )
-        options = list(map(writer.let, calls))
+        options = []
+        for at in range(0, len(table), how.sources):
+            first, *rest = (table * how.sources)[at : at + how.sources]
+            operands = ((type_, operand) for operand in (first, index, *rest))
+            options.append(writer.let(writer.intrinsic(how.intrinsic, type_, *operands)))
+        bit = lanes * how.sources
         while len(options) > 1:
-            at_top = writer.let(f"shl {type_} {index}, splat (i32 {31 - bit})")
+            at_top = writer.let(f"shl {type_} {index}, splat (i32 {32 - bit.bit_length()})")
             is_set = writer.let(f"icmp slt {type_} {at_top}, zeroinitializer")
             pairs = zip(options[::2], options[1::2], strict=True)
             options = [
                 writer.let(f"select {flags} {is_set}, {type_} {b}, {type_} {a}") for a, b in pairs
             ]
-            bit += 1
+            bit *= 2
         return options[0]
 
-    return writer.concatenate(lanes, "i32", list(map(pick, registers(indexes))))
+    return writer.concatenate(lanes, "i32", list(map(pick, _registers(values, indexes))))
 
 
 def _through_memory(values: Values, vector: str, bits: int, indexes: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lanewise.cpu import target
 from lanewise.cpu.divergence import Divergence, Flow
@@ -23,6 +23,10 @@ _VECTOR_OPERATION, _GATHER, _SLOW_GATHER = 0.4, 1.2, 2.0
 _LONG_DIVISION = 10.0
 _SPILLS_HIDDEN = 2.5  # times the registers that there are
 _CLEAR_LEAD, _CLEAR_GAIN = 2.5, 0.75
+_HOT = 0.25  # of the costliest block's cost
+_SHUFFLES = 3  # for each field of a record
+_ONLY_READ = 0.25  # of a register: a loop can take its fixed operands from memory
+_LONG_CHAIN = 24  # vector operations between barriers
 _COMMUTING = ("add", "and", "or", "xor", "umin", "umax", "smin", "smax")
 _LANES_BUSY = 0.5  # in a loop that lanes leave at different trips
 
@@ -111,34 +115,54 @@ def _behind_tests_of_data(flow: Flow, shapes: Divergence) -> set[Block]:
 
 def choose_widths(shapes: Divergence, geometry: Geometry, isa: target.InstructionSet) -> list[int]:
     """The likeliest first. Where scalar code comes close to vectors, the runtime races the two."""
-    blocks, width = list(_weighed(shapes, isa)), WARP
+    blocks = list(_weighed(shapes, isa))
     scalar, vector = sum(block[0] for block in blocks), sum(block[1] for block in blocks)
-    if loops := [(many, flow, loop) for _, many, flow, loop in blocks if loop]:
-        width = _fitting(*max(loops, key=lambda item: item[0])[1:], shapes, geometry, isa)
+    looped = sorted((block for block in blocks if block[3]), key=lambda block: -block[1])
+    hot = {
+        (flow, loop): 0 for _, cost, flow, loop in looped if loop and cost >= _HOT * looped[0][1]
+    }
+    if hot:
+        first, *others = (_fitting(flow, loop, shapes, isa) for flow, loop in hot)
+        width = min([first or 16, *filter(None, others)])
+    else:
+        computes = sum(map(len, (_vector_ops(flow.order, shapes) for flow in shapes.flows)))
+        width = _busy_lanes(isa) if computes >= _LONG_CHAIN * len(shapes.flows) else WARP
+    width = min(width, WARP if geometry.threads % 64 else 64)
     if scalar >= _CLEAR_LEAD * vector:
         return [width]
     return [1, width] if scalar < vector else [width, 1]
 
 
-def _fitting(
-    flow: Flow, hottest: Loop, shapes: Divergence, geometry: Geometry, isa: target.InstructionSet
-) -> int:
-    words = _pressure(flow, hottest, shapes)
+def _busy_lanes(isa: target.InstructionSet) -> int:
+    """Four registers keep the units busy along a chain of operations that wait for each other."""
+    return max(4 * isa.vector_bits // 32, WARP)
+
+
+def _vector_ops(blocks: Iterable[Block], shapes: Divergence) -> list[str]:
+    return [v.op for block in blocks for v in block.body if shapes[v].level is Level.LANE]
+
+
+def _fitting(flow: Flow, loop: Loop, shapes: Divergence, isa: target.InstructionSet) -> int:
+    """The widest gang that suits the loop, or 0 if it spills at any width."""
+    words, busy = _pressure(flow, loop, shapes), _busy_lanes(isa)
     registers = isa.registers * isa.vector_bits // 32
-    # Lanes that have left a loop idle until the last does, so such loops stay narrow.
-    widest = WARP if flow.is_divergent(hottest) or geometry.threads % 64 else 64
-    if _waits_for_floats(flow, hottest, shapes) and words * WARP <= _SPILLS_HIDDEN * registers:
-        words = min(words, registers // WARP)
-    fitting = [width for width in (16, 32, 64) if width <= widest and words * width <= registers]
-    return max(fitting, default=16)
+    ops = _vector_ops(loop.blocks, shapes)
+    accesses = (v for block in loop.blocks for v in block.body if v.op in ("load", "store"))
+    fields = (
+        v.attr.count for v in accesses if v.attr.count > 1 and not shapes.is_uniform(v.args[0])
+    )
+    # Chains of slow operations leave time to spill for the sake of more lanes.
+    waits = 3 * sum(OPERATIONS[op].reads_floats for op in ops) > len(ops) + _SHUFFLES * sum(fields)
+    is_uneven = flow.is_divergent(loop) and not shapes.counts_in_step(loop)
+    spilling = (busy // 2 if is_uneven else busy) if waits else 0
 
+    def fits(width: int) -> bool:
+        # Lanes that have left a loop idle until the last does, so such loops stay narrow.
+        if flow.is_divergent(loop) and width > busy:
+            return False
+        return words * width <= registers * (_SPILLS_HIDDEN if width <= spilling else 1)
 
-def _waits_for_floats(flow: Flow, loop: Loop, shapes: Divergence) -> bool:
-    """Whether chains of slow operations would leave time to spill for the sake of more lanes."""
-    if flow.is_divergent(loop) and not shapes.counts_in_step(loop):
-        return False
-    ops = [v.op for b in loop.blocks for v in b.body if shapes[v].level is Level.LANE]
-    return 3 * sum(OPERATIONS[op].reads_floats for op in ops) > len(ops)
+    return max(filter(fits, (16, 32, 64)), default=0)
 
 
 def _costs(block: Block, shapes: Divergence, isa: target.InstructionSet) -> tuple[float, float]:
@@ -169,15 +193,16 @@ def _costs(block: Block, shapes: Divergence, isa: target.InstructionSet) -> tupl
     return scalar, vector
 
 
-def _pressure(flow: Flow, loop: Loop, shapes: Divergence) -> int:
+def _pressure(flow: Flow, loop: Loop, shapes: Divergence) -> float:
     """The most 32-bit words a lane that the loop keeps in vectors at once."""
 
-    def words(value: Value) -> int:
-        return max(value.bits // 32, 1) if shapes[value].level is Level.LANE else 0
+    def words(value: Value) -> float:
+        share = 1 if value.block in loop.members else _ONLY_READ
+        return max(value.bits // 32, 1) * share if shapes[value].level is Level.LANE else 0
 
     used = {value for block in loop.blocks for value in uses(block)}
     entering = live_in(flow.function, loop.blocks)
-    most = 0
+    most = 0.0
     for block in (block for block in loop.blocks if block not in flow.rare):
         onward = [s for s in block.successors if s in loop.members]
         live = {value for successor in onward for value in entering[successor] if value in used}
