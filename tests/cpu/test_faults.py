@@ -213,7 +213,7 @@ def test_the_stack_has_a_limit(depth, stack_bytes, status):
 def test_local_memory_and_stacks_together_stay_below_two_gibibytes():
     """Beyond that, the last threads' offsets would be negative."""
     array = ".local .b32 array[500000]; .reg .b64 %a; mov.u64 %a, array; mov.u32 %t, %tid.x;"
-    touch = "mad.wide.u32 %a, %t, 4, %a; st.local.u32 [%a], %t;"
+    touch = "mad.wide.u32 %a, %t, 4, %a; st.local.u32 [%a], %t; bar.sync 0;"
     ptx = RECURSION.replace("mov.u32 %t, %tid.x;", array + touch)
     with own_context():
         cu.cuCtxSetLimit(0, 1 << 19)

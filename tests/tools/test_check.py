@@ -8,7 +8,7 @@ import pytest
 from conftest import Project
 
 HERE = Path(__file__).parent
-BUGS = sorted((HERE / "bugs").glob("*.cu"))
+BUGS = sorted(HERE.glob("*bugs/*.cu"))  # compute-sanitizer has not been run on more_bugs
 RACE = HERE / "bugs" / "race_missing_barrier.cu"
 
 
@@ -52,6 +52,38 @@ def test_correct_ordering_gives_no_finding(project, arguments):
     found, result = check(project, *words, status=0)
     assert found["findings"] == []
     assert result.stdout == "240 3200 1 7\n"
+
+
+def test_reads_that_the_compiler_makes_early_give_no_finding(project):
+    assert check(project, str(HERE / "read_early.cu"), status=0)[0]["findings"] == []
+
+
+def test_a_launch_is_placed_although_its_arguments_make_calls(project):
+    source = """__device__ int values[4];
+    __global__ void k(void*) { values[threadIdx.x] += 1, values[0] += threadIdx.x; }
+    void* fresh() { void* p; cudaMalloc(&p, 4); return p; }
+    int main() { k<<<1, 2>>>(fresh()); cudaDeviceReset(); }"""
+    (finding,) = check(project, project.write("a.cu", source))[0]["findings"]
+    assert (finding["kind"], finding["launch"]["line"]) == ("race", 4)
+    assert finding["memory"]["description"] == "the variable `values`"
+
+
+def test_a_killed_program_names_its_running_kernel_and_no_leak(project):
+    source = """#include <signal.h>
+    __global__ void spin(volatile int* word) { *word = 1; while (*word) {} }
+    int main() {
+      volatile int* word;
+      cudaMallocManaged(&word, 4), *word = 0, spin<<<1, 1>>>(word);
+      while (!*word) {}
+      raise(SIGTERM);
+    }"""
+    (finding,) = check(project, project.write("a.cu", source), status=143)[0]["findings"]
+    assert (finding["kind"], finding["kernel"]) == ("incomplete", "spin")
+
+
+def test_a_tool_that_cannot_start_stops_the_program(bugs):
+    done = bugs.run("./bugs", "leak", env={"LANEWISE_TOOL": "other"}, status=1)
+    assert "not one of check, profile" in done.stderr
 
 
 def test_system_calls_work_on_memory_that_a_kernel_has_part_of(project):

@@ -8,6 +8,7 @@ import ctypes
 import os
 
 from lanewise.api import drivers, guest, table
+from lanewise.api.binding import status_of
 from lanewise.api.library import DRIVER_NAME, slot_of
 from lanewise.device import watch
 from lanewise.native import system
@@ -39,8 +40,12 @@ def address(symbol: str) -> int:
 
 
 def _resolve(name: bytes) -> int:
-    target = address(name.decode())
-    return target and watch.tool().in_front_of(name.decode(), target)
+    target = address(symbol := name.decode())
+    try:
+        return target and watch.tool().in_front_of(symbol, target)
+    except Exception as error:  # nothing may run unwatched, and ctypes would return any address
+        status_of(error, "cannot start the tool")
+        os._exit(1)
 
 
 _resolver = guest.as_callback(ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p), _resolve)

@@ -32,7 +32,7 @@ MOST_LANES = 64
 TALLIES = 1024
 # The fast paths leave the end of the window to the slow one, so that one limit serves every span.
 WINDOW_SLACK = 4096
-NOTE_BYTES, SHADOW_SCALE = 12 << 10, 7
+NOTE_BYTES, SHADOW_SCALE = 16 << 10, 7
 
 _MONOTONIC = 1
 

@@ -169,7 +169,7 @@ class Function(Handled):
                 return code
             kernel = self._compile(abi.Variant(block, cluster, scale, watch.tool().probes))
             self.module.context.provide(self.signature.services)
-            symbols = lasting_words(*map(self.module.address_of, kernel.symbols))
+            symbols = lasting_words(*map(self.module.address_of, kernel.symbols), 0)
             code = _kept(
                 Code(block, asked, cluster or (1, 1, 1), kernel.entry, symbols, kernel.cost)
             )

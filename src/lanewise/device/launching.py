@@ -37,7 +37,7 @@ class Code(Structure):
     asked_cluster: Shape = embed(Shape)  # zeros unless the launch gives one
     cluster: Shape = embed(Shape)  # never zeros
     entry: int
-    symbols: int
+    symbols: int  # the address of their addresses, which end with 0
     cost: int
     scale: int
     patience: int

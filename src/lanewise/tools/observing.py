@@ -12,6 +12,7 @@ from lanewise.device.functions import Function, triple
 from lanewise.device.launching import Code
 from lanewise.device.modules import Module
 from lanewise.device.watch import Tool
+from lanewise.tools.ending import wait_at_exit
 from lanewise.tools.recording import Recorder
 
 
@@ -20,6 +21,9 @@ class RecordingTool(Tool):
         self.recorder = Recorder(table_bytes)
         self._sources: WeakKeyDictionary[Module, int] = WeakKeyDictionary()
         self._numbers = count(1)
+
+    def start(self) -> None:
+        wait_at_exit()
 
     def was_text(self, module: int, sources: Mapping[str, str]) -> None:
         number = self._sources[Module.of(module)] = next(self._numbers)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from lanewise import files
 
 _LIBRARY_FILE = re.compile(r"^/usr/(include|lib)/|/(lanewise[^/]*/.*include|cccl|ziglang)/")
+_VERSION_NAMESPACE = re.compile(r"\b_V_\d+_SM_\w+::")
+_LONGEST_NAME = 100
 _REMEMBERED_FILES = 64
 _ROWS_BACK = 8  # from code inlined out of a header to the line that called it
 
@@ -93,6 +95,12 @@ def short_name(symbol: str) -> str:
         if letter == "(" and not depth:
             return name[:index].removeprefix("void ")
     return name
+
+
+def abridged(name: str) -> str:
+    """Thrust's and CUB's kernels have names that fill a screen."""
+    name = _VERSION_NAMESPACE.sub("", name)
+    return f"{name.partition('<')[0]}<...>" if len(name) > _LONGEST_NAME and "<" in name else name
 
 
 class HostCode:

@@ -26,6 +26,7 @@ from lanewise.cpu.probes.prober import (
 )
 from lanewise.cpu.probes.provenance import is_pointer, variables_behind
 from lanewise.cpu.probes.records import DYNAMIC, UNKNOWN_WORD, VARIABLES, Action, Scope, Space
+from lanewise.cpu.probes.speculation import check_where_used
 from lanewise.cpu.spins import suspend_spin_loops
 from lanewise.ptx import layout, syntax
 from lanewise.ssa.build import fit_words, pack, parts, resize, select, special, ult
@@ -55,6 +56,8 @@ class Checker(Prober):
         sort_blocks(function)
         resolve_spaces(function)
         sort_blocks(function)
+        if not self._only_bounds:
+            check_where_used(function, _orders_threads)
         self._variables = variables_behind(function)
         self._users: dict[Value, list[Value]] = {}
         for value in function.values():
@@ -252,7 +255,7 @@ class Checker(Prober):
         active().block.append(sync)
         # Shuffles and votes order no memory.
         if self._races and (opcode == "bar" or sync.attr == "aligned"):
-            probe("sync_warp")
+            probe("sync_warp", sync.args[0])
         return sync
 
     def _mark_endings(self, function: Function) -> dict[Value, int]:
@@ -302,6 +305,15 @@ def _has_work(block: Block) -> bool:
     origins = (origin_of(value) for value in block.body if value.op in ("store", "atomic", "call"))
     lines = (origin.instruction.source_line for origin in origins if origin)
     return any(line is None or line.line for line in lines)
+
+
+def _orders_threads(value: Value) -> bool:
+    """A relaxed atomic passes on only what came before a fence, so it does not count."""
+    if value.op not in ACCESSES:
+        return value.op in ("barrier", "warp_sync", "routine", "fence", "probe", "call")
+    origin = origin_of(value)
+    is_poll = value.attr.name in ("cas", "exch") if value.op == "atomic" else value.attr.volatile
+    return is_poll or (origin is not None and (origin.has("acquire") or _releases(value, origin)))
 
 
 def _address_of(access: Value) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from lanewise.ptx import syntax
-from lanewise.ssa.ir import Function, Value, constant
+from lanewise.ssa.ir import Function, Value, constant, signed
 
 _NUMBER, _UNKNOWN = constant(0, 1), constant(1, 1)
 _KEEPS = ("to_generic", "from_generic", "trunc", "zext", "sext")
@@ -13,6 +13,17 @@ def is_pointer(value: Value) -> bool:
     """Whether it reads a kernel's argument that is as wide as a pointer."""
     is_argument = value.op == "load" and value.attr.space == "param" and value.bits == 64
     return is_argument and value.args[0].op == "const"
+
+
+def fixed_place(address: Value) -> tuple[syntax.Variable | None, int]:
+    """The variable and the offset in it, if the address is a constant."""
+    if address.op in _KEEPS:
+        return fixed_place(address.args[0])
+    if address.op in ("add", "or") and (known := address.args[1].known) is not None:
+        variable, offset = fixed_place(address.args[0])
+        return variable, offset + signed(known, address.bits)
+    is_variable = address.op == "symbol" and isinstance(address.attr, syntax.Variable)
+    return address.attr if is_variable else None, 0
 
 
 def variables_behind(function: Function) -> dict[Value, Value]:

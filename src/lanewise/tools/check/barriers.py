@@ -118,15 +118,19 @@ def depart_in_part(context: Context, probe: Probe, first: int, lanes: int, _: in
 @native
 def sync_warp(context: Context, _probe: Probe, first: int, lanes: int, _: int) -> None:
     block = Block.from_address(context.notes)
-    time = state.tick(block)
-    if lanes == 0xFFFF_FFFF:
+    time, masks = state.tick(block), place_address(context.buffer)
+    if lanes == 0xFFFF_FFFF and u32[masks] == lanes:
         block.warp_time[first >> 5] = time
         return
     if not block.has_synced:
-        libc.memset(block.synced, 0, 1024 * 8)
+        libc.memset(block.synced, 0, addressof(block) + sizeof(Block) - place_address(block.synced))
         block.has_synced = True
     while lanes:
-        block.synced[first + trailing_zeros(lanes)], lanes = time, lanes & lanes - 1
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        thread, mask = first + lane, u32[masks + lane * 8]
+        if block.group[thread] not in (0, mask):
+            block.regrouped[first >> 5] = time
+        block.synced[thread], block.group[thread] = time, mask
 
 
 @native

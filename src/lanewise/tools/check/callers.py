@@ -9,7 +9,7 @@ from enum import IntEnum
 from lanewise.native import loader
 from lanewise.native.dialect import address, embed, i64, libc, native, place_address, record, stack
 
-DEPTH = 6
+DEPTH = 20  # enough to leave Thrust, when it is not optimised
 _ATTRIBUTE_BYTES = 64
 _ADDITIONS = 32  # the offset of `dlpi_adds`
 
@@ -17,7 +17,8 @@ _ADDITIONS = 32  # the offset of `dlpi_adds`
 class Role(IntEnum):
     PLAIN = 0
     READS_ERROR = 1
-    STARTS_LAUNCH = 2  # the second half of `<<<...>>>`, after which the launch itself follows
+    CONFIGURES = 2  # the first half of `<<<...>>>`; its arguments, computed next, may make calls
+    STARTS_LAUNCH = 3  # the second half, after which the launch itself follows
 
 
 @record
@@ -29,6 +30,7 @@ class Trace(Structure):
 @record
 class Caller(Structure):
     trace: Trace = embed(Trace)
+    configured: Trace = embed(Trace)
     role: int
     is_launch: int  # the call comes from `<<<...>>>`, which drops its result
     unread: int  # the address of a word to set if the thread asks for its last error
@@ -83,10 +85,14 @@ def walk(trace: Trace, code: int, top: int, frame: int) -> None:
 def enter(function: int, role: int, top: int, frame: int) -> None:
     caller = this_caller()
     caller.is_launch = caller.role == Role.STARTS_LAUNCH
-    caller.trace.function, caller.role = function, role
     # A launch keeps the place of its first half, which is in the program and not in a stub.
-    if not (caller.is_launch or role == Role.STARTS_LAUNCH):
+    if role == Role.STARTS_LAUNCH:
+        libc.memcpy(caller.trace, caller.configured, sizeof(Trace))
+    elif not caller.is_launch:
         walk(caller.trace, i64[top], top, frame)
+    if role == Role.CONFIGURES:
+        libc.memcpy(caller.configured, caller.trace, sizeof(Trace))
+    caller.trace.function, caller.role = function, role
     if role == Role.READS_ERROR and caller.unread:
         i64[caller.unread], caller.unread = 1, 0
 

@@ -60,7 +60,9 @@ def fold(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each kind and set of lines, whichever came first."""
     folded: dict[object, Finding] = {}
     for finding in findings:
-        parties = frozenset((p.place, p.kernel, p.action.split()[0]) for p in finding.parties)
+        # `x += 1` races as a read and as a write, and is one mistake.
+        action = "" if finding.other else finding.party.action.split()[0]
+        parties = frozenset((party.place, party.kernel, action) for party in finding.parties)
         key = (
             finding.kind,
             finding.is_error,

@@ -10,7 +10,9 @@ from urllib.parse import quote
 from lanewise import __version__
 from lanewise.tools.check.findings import Finding, Memory, Party, Suppressions
 from lanewise.tools.check.kinds import KINDS
-from lanewise.tools.sources import Place
+from lanewise.tools.sources import Place, abridged
+
+_SIGNALLED = range(129, 160)  # as a shell gives the status
 
 
 class Report:
@@ -19,6 +21,8 @@ class Report:
     def __init__(
         self, found: list[Finding], known: Suppressions, status: int = 0, result: Any = None
     ) -> None:
+        if status < 0 or status in _SIGNALLED:  # it had no chance to free anything
+            found = [finding for finding in found if finding.kind != "leak"]
         self.findings = [finding for finding in found if not known.cover(finding)]
         self.errors = [finding for finding in self.findings if finding.is_error]
         self.suppressed, self.status, self.result = len(found) - len(self.findings), status, result
@@ -58,7 +62,7 @@ def _party_lines(party: Party) -> Iterator[str]:
     if party.kernel:
         who = f", block {party.block}, thread {party.thread}" if party.block else ""
         launch = f", launched at {party.launch}" if party.launch.file else ""
-        yield f"    in kernel {party.kernel}{who}{launch}"
+        yield f"    in kernel {abridged(party.kernel)}{who}{launch}"
 
 
 def _memory_text(memory: Memory) -> str:

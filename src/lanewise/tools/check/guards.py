@@ -19,6 +19,7 @@ from lanewise.native.dialect import (
     atomic_load,
     atomic_store,
     embed,
+    i32,
     i64,
     libc,
     native,
@@ -28,13 +29,13 @@ from lanewise.native.dialect import (
 )
 from lanewise.tools.check import callers, races, state
 from lanewise.tools.check.state import SLOTS, Block, Page, Run, shadow
-from lanewise.tools.check.table import Actor
+from lanewise.tools.check.table import Actor, Problem, Sighting
 
 _MOST_GUARDS = 256
 _MOST_FAULTS = 4096  # between two waits
-_SEGV, _WITH_INFO = 11, 4
+_SEGV, _WITH_INFO, _ON_SIGNAL_STACK = 11, 4, 0x800_0000
 # Offsets in the C library's sigaction, siginfo_t and ucontext_t.
-_ACTION_BYTES, _FLAGS, _FAULT_ADDRESS = 152, 136, 16
+_ACTION_BYTES, _FLAGS, _CAUSE, _FAULT_ADDRESS = 152, 136, 8, 16
 _FRAME, _TOP, _CODE, _ERROR = 120, 160, 168, 192
 _WAS_WRITE = 2
 
@@ -68,6 +69,15 @@ host = Host()
 
 
 @native
+def catch_faults() -> None:
+    action, old = libc.memset(stack(_ACTION_BYTES), 0, _ACTION_BYTES), stack(_ACTION_BYTES)
+    i64[action], i64[action + _FLAGS] = address(_on_fault), _WITH_INFO | _ON_SIGNAL_STACK
+    libc.sigaction(_SEGV, action, old)
+    if i64[old] != address(_on_fault):
+        libc.memcpy(host.old_action, old, _ACTION_BYTES)
+
+
+@native
 def guard(start: int, end: int, run: Run) -> None:
     if not (shadow.wants_host and state.kind_at(start) == Page.HOST_VISIBLE):
         return
@@ -75,9 +85,8 @@ def guard(start: int, end: int, run: Run) -> None:
     start, end = (start if end else page.start) & -system.PAGE, end or page.end
     threads.acquire(place_address(host.lock))
     if not host.has_handler:
-        action = libc.memset(stack(_ACTION_BYTES), 0, _ACTION_BYTES)
-        i64[action], i64[action + _FLAGS], host.has_handler = address(_on_fault), _WITH_INFO, True
-        libc.sigaction(_SEGV, action, host.old_action)
+        host.has_handler = True
+        catch_faults()  # again, since the program may have set a handler of its own by now
     index = 0
     while index < host.count and (
         host.guards[index].start != start or host.guards[index].end != end
@@ -143,18 +152,32 @@ def lend(at: int) -> bool:
 @native
 def _on_fault(_: int, information: int, machine: int) -> None:
     at = i64[information + _FAULT_ADDRESS]
+    action = Action.WRITE if i64[machine + _ERROR] & _WAS_WRITE else Action.READ
+    code, top, frame = i64[machine + _CODE] + 1, i64[machine + _TOP], i64[machine + _FRAME]
+    if host.libc_start <= code < host.libc_end:  # memcpy and its kin make no frame
+        code = i64[top]
     if state.kind_at(at) != Page.HOST_VISIBLE:
+        if 0 <= at - shadow.window < WINDOW_BYTES:
+            _report_crash(at, action, code, top, frame)
         libc.sigaction(_SEGV, host.old_action, 0)  # the access faults again, as without us
+        host.old_action[0] = 0  # the default, in case that handler hands the fault back
+        if i32[information + _CAUSE] <= 0:  # it was sent, and would not come again
+            libc.kill(libc.getpid(), _SEGV)
         return
     libc.mprotect(at & -system.PAGE, system.PAGE, system.READ | system.WRITE)
     if atomic_add(host.faults, 1) > _MOST_FAULTS or not shadow.wants_host:
         lift(0, shadow.window + WINDOW_BYTES)
-        return
-    action = Action.WRITE if i64[machine + _ERROR] & _WAS_WRITE else Action.READ
-    code, top = i64[machine + _CODE] + 1, i64[machine + _TOP]
-    if host.libc_start <= code < host.libc_end:  # memcpy and its kin make no frame
-        code = i64[top]
-    check_access(at, action, code, top, i64[machine + _FRAME])
+    else:
+        check_access(at, action, code, top, frame)
+
+
+@native
+def _report_crash(at: int, action: int, code: int, top: int, frame: int) -> None:
+    seen = Sighting.from_address(libc.memset(stack(sizeof(Sighting)), 0, sizeof(Sighting)))
+    seen.problem, seen.moment, seen.count, seen.address = Problem.HOST_CRASH, shadow.moment, 1, at
+    seen.side.actor, seen.side.action = Actor.HOST, action
+    callers.walk(seen.side.trace, code, top, frame)
+    state.submit(seen)
 
 
 @native

@@ -42,6 +42,7 @@ KINDS = {
     "fault": Kind("", "A trap, a failed assertion, a stack overflow or a bad call in a kernel"),
     "unread-error": Kind("host", "A launch or a call failed, and the program never asked"),
     "host-race": Kind("host", "The host touches managed or pinned memory that queued work uses"),
+    "host-access": Kind("host", "The host reads or writes through a pointer to device memory"),
     "leak": Kind("leaks", "Memory that was never freed"),
-    "incomplete": Kind("", "The run outgrew a limit of the checker"),
+    "incomplete": Kind("", "The run ended early, or outgrew a limit of the checker"),
 }

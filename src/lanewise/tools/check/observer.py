@@ -44,6 +44,7 @@ _OWN_FILES = (os.path.dirname(lanewise.__file__) + os.sep, contextlib.__file__, 
 _ROLES = {
     "cudaGetLastError": Role.READS_ERROR,
     "cudaPeekAtLastError": Role.READS_ERROR,
+    "__cudaPushCallConfiguration": Role.CONFIGURES,
     "__cudaPopCallConfiguration": Role.STARTS_LAUNCH,
 }
 
@@ -77,6 +78,7 @@ class Observer(RecordingTool):
             fast.state.on_error = ctypes.c_uint64.from_buffer(self._on_error).value
 
     def start(self) -> None:
+        super().start()
         shadow.wants_races = "races" in self._groups
         shadow.wants_definitions = "uninitialised" in self._groups
         shadow.wants_host = shadow.wants_races and "host" in self._groups
@@ -90,13 +92,15 @@ class Observer(RecordingTool):
         ctypes.memset(shadow.defined, State.DEFINED, state.LONGEST_ROW)
         knowledge.pool.start = system.map_pages(knowledge.POOL_BYTES)
         order.observer = address(streams.observe)
+        guards.catch_faults()
 
     def routines(self) -> dict[str, int]:
         return modules.addresses(accesses.__name__) | modules.addresses(barriers.__name__)
 
     def loaded(self, function: Function, code: Code, kernel: abi.Kernel) -> None:
         self._note_files()
-        self.record_kernel(function, code, kernel, sites=kernel.sites)
+        variables = [(function.module.address_of(name), name) for name in kernel.symbols]
+        self.record_kernel(function, code, kernel, sites=kernel.sites, variables=variables)
 
     # The host's calls
 

@@ -78,7 +78,10 @@ def _is_ordered(block: Block, thread: int, old: int) -> bool:
             return True
         is_near = other_thread >> 5 == warp and block.has_synced
         if is_near and time < min(block.synced[thread], block.synced[other_thread]):
-            return True
+            # Where groups have changed since, order may have passed through any of them.
+            is_together = block.group[thread] & block.group[other_thread]
+            if is_together or time < block.regrouped[warp]:
+                return True
     elif owner >> 32 != block.owner >> 32:
         other = state.run_of(owner >> 32)
         if other.serial & 0x7FFF_FFFF != owner >> 32:

@@ -27,6 +27,8 @@ from lanewise.tools.sources import HostCode, Place, short_name
 
 _NEARBY = 64 << 20  # an address further than this from every allocation has nothing to do with one
 _NULL_PAGE = 1 << 20
+_INDEX_REACH = 1 << 36  # of a 32-bit index
+_MALLOC_HEADER = 16
 _SPACES = dict(zip(Space, ("global", "shared", "local", "constant"), strict=True))
 _FAULTS = {
     Fault.ILLEGAL_ADDRESS: ("out-of-bounds", "an access to an illegal address"),
@@ -41,6 +43,7 @@ _FAULTS = {
 _AFTER_A_FAULT = "the launch stops, and every later call in the context fails"
 _FAULT_HINTS = {
     Fault.DEADLOCK: "each barrier, mask and flag must be reached by all the threads that it awaits",
+    Fault.TRAP: "__trap() does this, and so does a grid's sync() unless the launch is cooperative",
     Fault.STACK_OVERFLOW: "bound the recursion, or raise cudaLimitStackSize",
 }
 _UNINITIALISED_HINTS = {
@@ -84,6 +87,9 @@ class _Reader:
         self._table = Table.from_buffer_copy(recording.table(0, sizeof(Table)))
         self._code = HostCode([entry["mapping"] for entry in recording.entries("code")])
         self._kernels = {entry["origin"]: entry for entry in recording.entries("kernel")}
+        self._variables = {
+            start: name for kernel in self._kernels.values() for start, name in kernel["variables"]
+        }
         self._functions = {e["number"]: e["name"] for e in recording.entries("function")}
         self._python = {e["frame"]: Place(*e["place"]) for e in recording.entries("python")}
         self._allocations = {entry["serial"]: entry for entry in recording.entries("added")}
@@ -105,6 +111,7 @@ class _Reader:
             Problem.FAULT: self._fault,
             Problem.ASSERTION: self._assertion,
             Problem.OUT_OF_TIME: self._out_of_time,
+            Problem.HOST_CRASH: self._host_crash,
         }
         sightings = (
             [seen for seen in self._table.sightings if seen.problem] if self._table.count else []
@@ -119,6 +126,8 @@ class _Reader:
         yield from map(self._bad_free, self._recording.entries("bad free"))
         for failure in unread.unnoticed(self._recording, self._table, self._code):
             yield unread.explain(failure, self._caller(failure))
+        if self._table.running.actor:
+            yield self._unfinished(self._table.running)
         if not self._table.has_fault:
             yield from self._leaks()
 
@@ -150,7 +159,7 @@ class _Reader:
         name, place = short_name(kernel["name"]), self._recording.place(*spot[:2], kernel)
         return Party(spot.what or verb, place, name, block, thread, called)
 
-    def _nearest(self, address: int, moment: int) -> Entry | None:
+    def _nearest(self, address: int, moment: int, reach: int = _NEARBY) -> Entry | None:
         """Of those made by then: a live one that holds it, the last that did, or the closest."""
 
         def rank(entry: Entry) -> tuple[int, int]:
@@ -161,14 +170,16 @@ class _Reader:
 
         made = (entry for entry in self._allocations.values() if entry["moment"] <= moment)
         best = min(made, key=rank, default=None)
-        return best if best and rank(best)[0] < _NEARBY else None
+        return best if best and rank(best)[0] < reach else None
 
     def _allocation(self, entry: Entry, address: int, is_freed: bool = False) -> Memory:
         offset, maker = address - entry["start"], self._caller(entry)
         if "heap" in entry:
             return Memory("the heap of malloc in kernels", entry["size"], offset)
         if "handed out" not in entry and entry["sort"] in ("DEVICE", "MANAGED"):
-            return Memory("a __device__ variable", entry["size"], offset)
+            name = self._variables.get(entry["start"])
+            what = f"the variable `{short_name(name)}`" if name else "a __device__ variable"
+            return Memory(what, entry["size"], offset)
         freed = self._caller(entry["removed"]).place if is_freed else Place()
         return Memory(f"memory from {maker.action}", entry["size"], offset, maker.place, freed)
 
@@ -223,6 +234,8 @@ class _Reader:
             hint = "kernels cannot use host memory: use cudaMalloc or cudaMallocManaged"
             if 0 <= seen.address < _NULL_PAGE:
                 hint = "the pointer is null: was it allocated, and did that succeed?"
+            elif self._nearest(seen.address, seen.moment, _INDEX_REACH):
+                hint = "the index is far out: has it overflowed, or come from undefined data?"
             message = f"{access} at {seen.address % 2**64:#x}, which is in no allocation"
             return self._finding(seen, "out-of-bounds", message, hint)
         entry = self._nearest(seen.address, seen.moment) if seen.space == Space.GLOBAL else None
@@ -239,9 +252,27 @@ class _Reader:
         count, index = memory.size // seen.size, memory.offset // seen.size
         elements = f"{count} element{'s' * (count != 1)}"
         hint = f"it holds {elements} of this size, and this is number {index}"
+        if seen.space == Space.SHARED and not memory.size:
+            hint = "an `extern __shared__` array gets its bytes from <<<grid, block, bytes>>>"
         return self._finding(
             seen, "out-of-bounds", f"{access} {where} {memory.description}", hint, memory
         )
+
+    def _host_crash(self, seen: Sighting) -> Finding:
+        verb = "reads" if seen.side.action == Action.READ else "writes"
+        kind, what, memory = "host-access", "device memory", None
+        hint = "copy it to the host with cudaMemcpy, or allocate it with cudaMallocManaged"
+        if entry := self._nearest(seen.address, seen.moment):
+            memory = self._allocation(entry, seen.address, "removed" in entry)
+            if -_MALLOC_HEADER <= memory.offset < 0:
+                what = f"just before {memory.description}"
+                hint = "was it given to free() or delete? It must go to cudaFree or cudaFreeHost"
+            elif "removed" in entry and 0 <= memory.offset < memory.size:
+                kind, what, hint = "use-after-free", "freed memory", "free it after its last use"
+            elif entry["sort"] in ("MANAGED", "PINNED"):
+                kind, what = "out-of-bounds", f"outside {memory.description}"
+                hint = "sizes are in bytes, not in elements"
+        return self._finding(seen, kind, f"the host {verb} {what}, and crashes", hint, memory)
 
     def _misaligned(self, seen: Sighting) -> Finding:
         message = f"{self._access(seen)} at the misaligned address {seen.address % 2**64:#x}"
@@ -379,6 +410,13 @@ class _Reader:
 
     def _assertion(self, seen: Sighting) -> Finding:
         return self._finding(seen, "fault", "an assertion failed", _AFTER_A_FAULT)
+
+    def _unfinished(self, side: Side) -> Finding:
+        launch = self._host_place(side.trace.frames[:])
+        party = Party("launch", launch, short_name(self._kernels[side.origin]["name"]))
+        hint = "if it hung, look for a loop that never ends, or that waits for a word in memory"
+        message = "a kernel was still running when the program ended"
+        return Finding("incomplete", message, hint, party, is_error=False)
 
     def _out_of_time(self, _: Sighting) -> Finding:
         message = "the run was too long, and races were not looked for in the rest of it"

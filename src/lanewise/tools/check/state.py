@@ -7,7 +7,7 @@ were touched. Blocks take their times in runs from one counter, so a time also n
 
 from __future__ import annotations
 
-from ctypes import Array, Structure, addressof, c_int64, c_uint8, sizeof
+from ctypes import Array, Structure, addressof, c_int64, c_uint8, c_uint32, sizeof
 from enum import IntEnum
 
 from lanewise.cpu.probes.records import VARIABLES
@@ -130,7 +130,7 @@ class Block(Structure):
     asked_owner: int
     asked_warp: int
     asked_time: int
-    has_synced: int  # until then `synced` holds nothing
+    has_synced: int  # until then `synced` and what follows it hold nothing
     # For each warp.
     arrived: Array[c_int64] = embed(c_int64 * 32)
     acquired: Array[c_int64] = embed(c_int64 * 32)
@@ -138,6 +138,8 @@ class Block(Structure):
     fenced_widely: Array[c_int64] = embed(c_int64 * 32)
     warp_time: Array[c_int64] = embed(c_int64 * 32)
     synced: Array[c_int64] = embed(c_int64 * 1024)  # when each thread last met part of its warp
+    group: Array[c_uint32] = embed(c_uint32 * 1024)  # and with what mask
+    regrouped: Array[c_int64] = embed(c_int64 * 32)  # when a lane last changed its mask
 
 
 @record

@@ -96,6 +96,10 @@ def _queued(operation: Operation) -> None:
     elif operation.origin and not operation.is_child:
         for offset in range(0, operation.payload_bytes - 7, 8):
             guards.guard(i64[launch.parameters + offset], 0, run)
+        symbol = launch.symbols
+        while i64[symbol]:
+            guards.guard(i64[symbol], 0, run)
+            symbol += 8
 
 
 @native
@@ -141,6 +145,8 @@ def _started(run: Run) -> None:
     run.horizon = now if follows_all else shadow.forgotten
     streams.started[run.slot] = max(streams.started[run.slot], run.ticket)
     streams.running += 1
+    if run.actor == Actor.KERNEL:
+        state.describe(shadow.table.running, run.serial << 32, 0, 0)
 
 
 @native
@@ -149,6 +155,8 @@ def _ended(operation: Operation, run: Run) -> None:
         streams.running -= 1
     elif operation.kind != Kind.CALLBACK:  # it has waited for a word, or run a graph of its own
         shadow.forgotten = shadow.time
+    if shadow.table.running.serial == run.serial:
+        shadow.table.running.actor = Actor.OTHER
     fault = operation.launch.fault
     is_explained = run.has_bad_access and fault in (Fault.ILLEGAL_ADDRESS, Fault.MISALIGNED_ADDRESS)
     is_explained |= fault == Fault.ASSERT

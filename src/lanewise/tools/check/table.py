@@ -26,6 +26,7 @@ class Problem(IntEnum):
     FAULT = 10
     ASSERTION = 11
     OUT_OF_TIME = 12
+    HOST_CRASH = 13
 
 
 class Actor(IntEnum):
@@ -72,5 +73,6 @@ class Table(Structure):
     count: int
     dropped: int
     has_fault: int  # after which nothing can be freed
+    running: Side = embed(Side)  # the kernel that started last, until it ends
     errors_read: Array[c_int64] = embed(c_int64 * MOST_FAILURES)  # a flag for each failed call
     sightings: Array[Sighting] = embed(Sighting * (2 * MOST_FINDINGS))  # a hash table

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from lanewise.api import statuses
 from lanewise.cpu.abi import Fault
+from lanewise.device.status import INVALID_VALUE
 from lanewise.tools.check.findings import Finding, Party
 from lanewise.tools.check.table import Table
 from lanewise.tools.recording import Entry, Recording
@@ -20,6 +21,11 @@ _USES_RESULT = re.compile(
 )
 _RETURNS = re.compile(rb"(\x48\x83\xc4.|\x48\x81\xc4....|\x41?[\x58-\x5f]|\xc9)*\xc3", re.DOTALL)
 _LOOKAHEAD = 16
+_LIKELY_CAUSES = {
+    "a launch": "is the grid empty, the block over 1024 threads, or its shared memory over 48 KiB?",
+    "cudaMemcpy": "do the bytes fit in the allocation, and are the two sides the right way round?",
+    "cudaMemset": "is it device memory, and do the bytes fit in the allocation?",
+}
 
 
 def unnoticed(recording: Recording, table: Table, code: HostCode) -> Iterator[Entry]:
@@ -45,6 +51,8 @@ def explain(failure: Entry, party: Party) -> Finding:
     what, hint = party.action, "test what each call returns"
     if failure["is_launch"]:
         what, hint = "a launch", "call cudaGetLastError() after a launch"
+    if failure["status"] == INVALID_VALUE:
+        hint += "".join(f"; {text}" for sign, text in _LIKELY_CAUSES.items() if sign in what)
     message = f"{what} failed with {name} ({text}), and nothing read the error"
     return Finding("unread-error", message, hint, party)
 
