@@ -88,7 +88,9 @@ class Writer:
 
     def finish(self, signature: str, ending: str) -> None:
         body = "\n".join(self._body.text())
-        self.unit.define(f"define {signature} nounwind {{\nentry:\n{body}\n{ending}\n}}")
+        # LLVM would not align the stack for spilled vectors, which then straddle cache lines.
+        aligned = "alignstack(64) " * ("= shufflevector" in body or "load <" in body)
+        self.unit.define(f"define {signature} {aligned}nounwind {{\nentry:\n{body}\n{ending}\n}}")
 
     def do(self, instruction: str) -> None:
         self.lines.append(instruction)
