@@ -225,6 +225,21 @@ def test_what_beginners_write_and_nvcc_takes(run_cuda):
     assert run_cuda(source) == "0 0 5 0|0 0 5 0|7"
 
 
+def test_pointers_to_rows_of_variable_size(project, run_cuda):
+    source = """int main(int n, char**) {
+      int cells[2][3][2] = {}, rows = n + 2, wide = n + 1, own[n][wide];
+      int (*a)[rows][wide] = (int (*)[rows][wide])cells, (*b)[wide] = own;
+      b[0][1] = 5;
+      b = (int (*)[wide])cells;
+      const int (*const c)[wide] = b + 1;
+      a[1][2][1] = 7;
+      printf("%d %d %d %d", cells[1][2][1], b[5][1], c[4][1], own[0][1]);
+    }"""
+    assert run_cuda(source) == "7 7 7 5"
+    wrong = project.write("wrong.cu", source.replace("(int (*)[wide])", "(float (*)[wide])"))
+    assert "wrong.cu:5:" in project.cc("-c", wrong, status=1).stderr
+
+
 def test_a_function_for_both_sides_may_be_fit_for_only_the_side_that_uses_it(project, run_cuda):
     project.write("other.cpp", "int outer(int);\nint use() { return outer(1); }")
     source = """

@@ -307,6 +307,18 @@ def _zeroed_array(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
             yield Edit(*array.span(2), clear.replace(b"@", array[1]) + lexing.blank(array[2]))
 
 
+def _rows_of_variable_size(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
+    """GCC takes `int (*a)[n] = (int (*)[n])p`, where clang sees two types. A cast joins them."""
+    start = _statement_at(code, at)[1]
+    declared = re.compile(rb"(\w+)\s*(?:\)\s*(?:\[[^=;]*\]\s*)+)?=").match(code, at)
+    target = declared or re.compile(rb"\s*(\w+)\s*=").match(code, start, at)
+    if target:
+        marks = lexing.outer_punctuation(code, target.end())
+        if end := next((position for position, mark in marks if mark in b",;)"), 0):
+            yield Edit(target.end(), target.end(), b" (__typeof__(%s))(" % target[1])
+            yield Edit(end, end, b")")
+
+
 def _dependent_template(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
     """GCC takes `typename T::rebind<U>`, with no `template` before the name."""
     if code[:at].rstrip().endswith((b"::", b".", b"->")):
@@ -329,6 +341,10 @@ _TEXTUAL: list[tuple[re.Pattern[bytes], Callable[[bytes, bytes], Iterator[Edit]]
 _CLASH = "at (error|note): (?=.*cannot overload.*; previous declaration)[^;]*"
 _NEAR_MEMBER = "out-of-line definition.*; member declaration nearly matches"
 _WRONG_SIDE = "reference to __(host|device)__ function '.*' in __host__ __device__ function"
+_SAME_ROWS = (
+    r"(?:cannot initialize a variable of type|incompatible pointer types assigning to) "
+    r"'(?:const )?(.*?) \(\*[^)]*\)\[[^']*[A-Za-z_][^']*'.* '\1 ?(\(\*[^)]*\))?\["
+)
 _HOST_CALLS_DEVICE = "at note: .*not viable: call to __device__ function from __host__ function"
 _REPORTED: dict[str, Callable[[bytes, bytes, int], Iterator[Edit]]] = {
     "initialization is not supported for __shared__": _unconstructed_shared,
@@ -345,6 +361,7 @@ _REPORTED: dict[str, Callable[[bytes, bytes, int], Iterator[Edit]]] = {
     f"at note: {_WRONG_SIDE}; '~.*' declared here": partial(_qualify, _BOTH_SIDES),
     ".* are not allowed on non-static local variables$": _device_shared,
     "variable-sized object may not be initialized": _zeroed_array,
+    _SAME_ROWS: _rows_of_variable_size,
     "use 'template' keyword to treat": _dependent_template,
     "a type specifier is required": _main_without_type,
 }
