@@ -49,6 +49,39 @@ KERNEL(short_local_array) {
   out[T] = own[flag] + (n % 6 > 4 ? own[4] : 0);
 }
 
+KERNEL(one_member_is_written) {
+  float4 *bodies = (float4 *)out;
+  float sum = 0;
+  for (int i = 0; i < n; i++) sum += bodies[i].x * bodies[i].y + bodies[i].z;
+  bodies[T].w = sum;
+}
+
+KERNEL(tail_of_a_vector) {
+  __shared__ float4 tile[16];
+  if (T < n) ((float *)tile)[T] = in[T];
+  __syncthreads();
+  if (4 * T >= n) return;
+  float4 four = tile[T];
+  out[T] = four.x + (4 * T + 1 < n ? four.y : 0) + (4 * T + 2 < n ? four.z + four.w : 0);
+}
+
+__device__ float either(bool is_wanted, const float &value) { return is_wanted ? value : 0; }
+KERNEL(through_a_reference) {
+  __shared__ float tile[64];
+  if (T < n) tile[T] = in[T];
+  __syncthreads();
+  out[T] = either(63 - T < n, tile[63 - T]);
+}
+
+__device__ int limits[2];
+KERNEL(first_guess) {
+  int old = limits[1], assumed;
+  do {
+    assumed = old;
+    old = atomicCAS(limits + 1, assumed, max(assumed, (int)T));
+  } while (old != assumed);
+}
+
 __device__ float kept;
 KERNEL(one_threads_variable) {
   float value = in[T];
@@ -60,8 +93,10 @@ KERNEL(one_threads_variable) {
 int main() {
   float *in, *out;
   cudaMalloc(&in, 4096), cudaMalloc(&out, 4096), cudaMemset(in, 0, 4096);
+  cudaMemset(out, 0, 4096);
   for (auto kernel : {only_the_warps_present, one_thread_sums, one_warp_reads, hoisted_from_a_loop,
-                      second_half_of_a_test, short_local_array, one_threads_variable})
+                      second_half_of_a_test, short_local_array, one_member_is_written,
+                      tail_of_a_vector, through_a_reference, first_guess, one_threads_variable})
     kernel<<<1, 64>>>(out, in, 50, 0);
   cudaFree(in), cudaFree(out);
 }

@@ -24,9 +24,9 @@ from lanewise.cpu.probes.prober import (
     probe_start,
     size_of,
 )
-from lanewise.cpu.probes.provenance import is_pointer, variables_behind
+from lanewise.cpu.probes.provenance import fixed_place, is_pointer, variables_behind
 from lanewise.cpu.probes.records import DYNAMIC, UNKNOWN_WORD, VARIABLES, Action, Scope, Space
-from lanewise.cpu.probes.speculation import check_where_used
+from lanewise.cpu.probes.speculation import Moved, cannot_fault, check_where_used
 from lanewise.cpu.spins import suspend_spin_loops
 from lanewise.ptx import layout, syntax
 from lanewise.ssa.build import fit_words, pack, parts, resize, select, special, ult
@@ -56,8 +56,9 @@ class Checker(Prober):
         sort_blocks(function)
         resolve_spaces(function)
         sort_blocks(function)
+        self._moved = Moved(set(), set())
         if not self._only_bounds:
-            check_where_used(function, _orders_threads)
+            self._moved = check_where_used(function, _orders_threads)
         self._variables = variables_behind(function)
         self._users: dict[Value, list[Value]] = {}
         for value in function.values():
@@ -121,6 +122,8 @@ class Checker(Prober):
         # Libraries read whole tiles, and then ignore the part that lies beyond the data.
         if origin.is_library or self._is_library or "uninitialised" not in self._checks:
             return 0
+        if access in self._moved.early or access in self._moved.copied:
+            return 0
         if access.op == "atomic":
             return 0 if access.attr.name == "exch" else size_of(access)
         # A struct is copied with its padding, so each element counts only if each is used.
@@ -173,6 +176,8 @@ class Checker(Prober):
         space, address = access.attr.space, access.args[0]
         if space not in SPACES or origin.instruction.opcode in THROUGH_DESCRIPTORS:
             return None
+        if (is_early := access in self._moved.early) and cannot_fault(access):
+            return None
         symbol, address = self._symbol_of(access), in_space(access, address)
         extent = 0 if symbol is None else symbol.attr.size
         if symbol is not None and layout.is_dynamic(symbol.attr):
@@ -198,6 +203,7 @@ class Checker(Prober):
             element=self._element(access, origin),
             scope=scope,
             extent=extent,
+            detail=is_early,
             has_value=bool(stored),
             **fields,
         )
@@ -316,8 +322,10 @@ def _orders_threads(value: Value) -> bool:
     return is_poll or (origin is not None and (origin.has("acquire") or _releases(value, origin)))
 
 
-def _address_of(access: Value) -> Value:
+def _address_of(access: Value) -> object:
     address = access.args[0]
+    if (place := fixed_place(address))[0]:
+        return place
     return address.args[0] if address.op == "from_generic" else address
 
 

@@ -1,9 +1,10 @@
 """Moves the check of a read to where its value first matters.
 
-A compiler may read a variable early, in threads that the source keeps away from it, because that
-cannot fault: `if (i < n) sum += s[3]` becomes a read and a `select`. Such a read is no race and no
-use of undefined memory. So a bit follows the value, saying in which threads each result depends on
-it. Where a result has an effect, those threads make the read again, and only that one is checked.
+A compiler may read what the source does not, where that cannot fault: `if (i < n) sum += s[3]`
+becomes a read and a `select`, and reads of `x`, `y` and `z` become one of a whole `float4`. Such a
+read is no race and no use of undefined memory. So a bit follows the value, saying in which threads
+each result depends on it. Where a result has an effect, those threads make the read again, and it
+is that one which is checked.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from lanewise.cpu.probes.prober import NOTHING, origin_of
 from lanewise.cpu.probes.provenance import fixed_place
 from lanewise.ssa.build import FALSE, TRUE, emit, load, select
 from lanewise.ssa.builder import active, expand, when
-from lanewise.ssa.ir import Block, Function, Local, Site, Value
+from lanewise.ssa.ir import Block, Function, Local, Value
 from lanewise.ssa.locals import promote_locals
 from lanewise.ssa.operations import OPERATIONS
 
@@ -32,16 +33,24 @@ class _Use(NamedTuple):
     point: Point
 
 
-def check_where_used(function: Function, orders_threads: Callable[[Value], bool]) -> None:
+class Moved(NamedTuple):
+    """Loads that need less than the usual checks."""
+
+    early: set[Value]  # only of their bounds
+    copied: set[Value]  # none of whether the bytes are defined: they may be a struct's padding
+
+
+def check_where_used(function: Function, orders_threads: Callable[[Value], bool]) -> Moved:
     """The blocks must be sorted. No check moves past a value that orders threads."""
-    flow, trails = _Flow(function, orders_threads), list[_Trail]()
+    flow, trails, moved = _Flow(function, orders_threads), list[_Trail](), Moved(set(), set())
     for access in filter(_may_be_early, function.values()):
         parts = [use.user for use in flow.uses[access] if use.user is not None]
-        own = [_Trail(flow, access, read) for read in (parts if not access.bits else [access])]
-        if not all(trail.is_certain for trail in own):
+        own = [_Trail(flow, access, read, moved) for read in ([access] if access.bits else parts)]
+        if len(own) < access.attr.count or not all(trail.is_certain for trail in own):
             trails += own
+            moved.early.add(access)
     if not trails:
-        return
+        return moved
     steps: defaultdict[Point, list[Callable[[], None]]] = defaultdict(list)
     for trail in trails:
         trail.plan(steps)
@@ -51,6 +60,7 @@ def check_where_used(function: Function, orders_threads: Callable[[Value], bool]
     for trail in trails:
         trail.finish()
     promote_locals(function)
+    return moved
 
 
 def _take_step(value: Value) -> Value | None:
@@ -61,11 +71,13 @@ def _take_step(value: Value) -> Value | None:
 
 
 def _may_be_early(value: Value) -> bool:
-    if value.op != "load" or value.attr.volatile or not origin_of(value):
-        return False
-    variable, offset = fixed_place(value.args[0])
-    is_writable = value.attr.space in ("global", "shared", "local")
-    return is_writable and variable is not None and 0 <= offset <= variable.size - value.attr.size
+    is_plain_read = value.op == "load" and not value.attr.volatile and bool(origin_of(value))
+    return is_plain_read and value.attr.space in ("global", "shared", "local")
+
+
+def cannot_fault(access: Value) -> bool:
+    variable, offset = fixed_place(access.args[0])
+    return variable is not None and 0 <= offset <= variable.size - access.attr.size
 
 
 class _Flow:
@@ -112,28 +124,50 @@ class _Flow:
 class _Trail:
     """The results of one read: a load, or a part of a vector."""
 
-    def __init__(self, flow: _Flow, access: Value, read: Value) -> None:
-        self._flow, self._access, self._read = flow, access, read
-        self._origin = access.site
+    def __init__(self, flow: _Flow, access: Value, read: Value, moved: Moved) -> None:
+        self._flow, self._access, self._read, self._moved = flow, access, read, moved
+        self._is_fixed = cannot_fault(access)
         self._results = [read]
         self._effects: list[tuple[Value, Point]] = []
         self._depends: dict[Value, Value] = {}
         self._is_unchecked = Local(1)
-        certain = {read}
+        self.is_certain = not self._explore()
+        if self.is_certain:
+            self._results, self._effects = [read], [(read, flow.after[read])]
+
+    def _explore(self) -> bool:
+        """Gives up if every thread that makes the read uses it."""
+        flow, certain = self._flow, {self._read}
         for value in self._results:  # it grows as we go
-            effects = [point for user, point in flow.uses[value] if not _passes_on(user)]
-            is_used_at_once = any(block is value.block for block, _ in effects)
+            uses = flow.uses[value]
+            ends = [use.point for use in uses if not self._passes_on(use)]
+            is_used_at_once = any(block is value.block for block, _ in ends)
+            is_used_at_once |= bool(ends) and not self._travels
             is_last = len(self._results) >= _MOST_FOLLOWED
             if is_used_at_once or is_last or flow.outlives_its_interval(value):
+                if value in certain and value.block is self._read.block:
+                    return False
                 self._effects.append((value, flow.after[value]))
                 continue
-            self._effects += [(value, point) for point in effects]
-            for user, _ in flow.uses[value]:
-                if user is not None and _passes_on(user) and user not in self._results:
+            self._effects += [(value, point) for point in ends]
+            for user in (use.user for use in uses if self._passes_on(use)):
+                if user is not None and user not in self._results:
                     self._results.append(user)
                     if value in certain and not _may_discard(user, value):
                         certain.add(user)
-        self.is_certain = any(v in certain and at[0] is read.block for v, at in self._effects)
+        return True
+
+    @property
+    def _travels(self) -> bool:
+        """Whether it may have come from another block. Part of a vector is read with the rest."""
+        return self._is_fixed or self._read is not self._access
+
+    def _passes_on(self, use: _Use) -> bool:
+        if use.user is None:
+            return False
+        if use.user.op == "phi":  # beyond which any other address would be unknown
+            return self._is_fixed
+        return OPERATIONS[use.user.op].pure and (self._travels or use.point[0] is self._read.block)
 
     def plan(self, steps: dict[Point, list[Callable[[], None]]]) -> None:
         for value in self._results:
@@ -162,20 +196,17 @@ class _Trail:
         access, read = self._access, self._read
         with when(self._depends[value] & active().get(self._is_unchecked)):
             active().set(self._is_unchecked, FALSE)
-            active().site, address = self._origin, _again(access.args[0])
-            # A copy of a struct takes its padding along, so it is judged as a whole.
-            is_copied = all(
-                use.user is not None and use.user.op == "store" for use in self._flow.uses[read]
-            )
-            if read is access or is_copied:
-                emit("load", access.bits, address, attr=access.attr)
-            else:
-                load(access.attr.space, address + read.attr * read.bits // 8, read.bits)
+            active().site = access.site
+            address = _again(access.args[0]) if self._is_fixed else access.args[0]
+            offset = 0 if read is access else read.attr * read.bits // 8
+            again = load(access.attr.space, address + offset, read.bits)
+        users = (use.user for use in self._flow.uses[read])
+        if read is not access and all(user is not None and user.op == "store" for user in users):
+            self._moved.copied.add(again)
 
     def finish(self) -> None:
         for phi in (value for value in self._results if value.op == "phi"):
             self._depends[phi].args = [self._depends.get(arg, FALSE) for arg in phi.args]
-        self._access.site = self._origin and Site(*self._origin)  # so that it gets no probe
 
 
 def _again(address: Value) -> Value:
@@ -183,10 +214,6 @@ def _again(address: Value) -> Value:
     if address.block is None:
         return address
     return emit(address.op, address.bits, *map(_again, address.args), attr=address.attr)
-
-
-def _passes_on(user: Value | None) -> bool:
-    return user is not None and (user.op == "phi" or OPERATIONS[user.op].pure)
 
 
 def _is_logic(value: Value) -> bool:

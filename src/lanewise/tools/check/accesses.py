@@ -56,6 +56,7 @@ def _open(memory: int, context: Context, probe: Probe, start: int) -> Access:
     access.block, access.action, access.space = block, probe.action, probe.space
     access.size, access.spot, access.start = probe.size, probe.spot, uint32(start)
     access.extent = context.dynamic_shared_bytes if probe.extent == DYNAMIC else probe.extent
+    access.may_race = shadow.wants_races and not probe.detail  # which marks an early read
     spot = probe.spot if probe.spot < MOST_SPOTS else 0
     access.stamp = block.time << TIME_SHIFT | spot << SPOT_SHIFT | probe.scope << SCOPE_SHIFT
     return access
@@ -163,8 +164,8 @@ def _by_rows(access: Access, context: Context, probe: Probe, first: int, lanes: 
         if i64[addresses + (lane + count - 1) * 8] != at + (count - 1) * stride or at & size - 1:
             continue
         if not stride and probe.action == Action.READ:  # two readers stand for all
-            lanes &= ~members | 1 << lane | shadow.wants_races << lane + count - 1
-        elif stride == size and (size >= 4 or not shadow.wants_races):
+            lanes &= ~members | 1 << lane | access.may_race << lane + count - 1
+        elif stride == size and (size >= 4 or not access.may_race):
             if probe.space == Space.GLOBAL:
                 is_done = _global_row(access, context, probe, first + lane, at, count)
             else:
@@ -204,7 +205,7 @@ def _global_row(
         if probe.action == Action.READ:
             return False
         libc.memset(states, State.DEFINED, span)
-    if not shadow.wants_races:
+    if not access.may_race:
         return True
     time = access.block.time
     if probe.action != Action.READ and min(page.written, last.written) < time:
@@ -235,7 +236,7 @@ def _global_lane(access: Access, context: Context, probe: Probe, thread: int, at
             _report(Problem.BAD_ADDRESS, access, thread, at, HEAP_OVERRUN)
             return
         _settle(access, probe, thread, at, states)
-    if not shadow.wants_races:
+    if not access.may_race:
         return
     if probe.action != Action.READ and page.written < block.time:
         page.written = block.time
@@ -311,7 +312,7 @@ def _shared_row(
         block.shared_written = block.time
     elif probe.element and not _is_defined(block.shared.states + at, span):
         return False
-    if not shadow.wants_races:
+    if not access.may_race:
         return True
     is_written = block.shared_written >= block.barrier_time
     return _order_row(access, context, probe, thread, at, lanes, context.shared + at, is_written)
@@ -336,7 +337,7 @@ def _shared_lane(access: Access, context: Context, probe: Probe, thread: int, at
         _settle(access, probe, thread, at, access.planes.states + offset)
     if probe.action != Action.READ:
         block.shared_written = block.time
-    if shadow.wants_races:
+    if access.may_race:
         _order_lane(access, context, probe, thread, offset, context.shared + at)
         if probe.scope and probe.action != Action.READ and block.fenced[thread >> 5]:
             knowledge.release(block.cluster_owner, at, block.fenced[thread >> 5])
@@ -382,7 +383,7 @@ def touch_shared(context: Context, probe: Probe, first: int, lanes: int, start: 
     if not probe.scope:
         lanes = _by_rows(access, context, probe, first, lanes)
     is_plain = not (block.peer_stride or (probe.scope and block.fenced[first >> 5]))
-    if lanes and probe.size == 4 and probe.extent and shadow.wants_races and is_plain:
+    if lanes and probe.size == 4 and probe.extent and access.may_race and is_plain:
         lanes ^= _shared_words(access, context, probe, first, lanes)
     _by_lanes(access, context, probe, first, lanes)
 

@@ -50,6 +50,7 @@ class Access(Structure):
     extent: int
     start: int
     spot: int
+    may_race: int
 
 
 @native
