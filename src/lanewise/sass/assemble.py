@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from lanewise.sass import code, filling
 from lanewise.sass.code import INDIRECT_BRANCHES, Statement
-from lanewise.sass.dependences import nodes_of
+from lanewise.sass.dependences import Spacing, nodes_of
 from lanewise.sass.hazards import Flow, registers_needed
 from lanewise.sass.scoreboards import Traffic
-from lanewise.sass.syntax import Instruction, SassError, Value
+from lanewise.sass.syntax import BLANK, Instruction, SassError, Value
 from lanewise.sass.table import Table, table_for
 from lanewise.sass.words import CONTROL, REUSE, WORD_SIZE, Control, to_bytes
 
@@ -56,7 +56,7 @@ def assemble_code(
     listed = [Line(item) if isinstance(item, Instruction) else item for item in items]
     while True:
         lines, labels = _lay_out(listed)
-        statements = [_encode(line, at * WORD_SIZE, labels, table) for at, line in enumerate(lines)]
+        statements = _statements(lines, labels, table)
         tables = {
             index * WORD_SIZE: [labels[label] for label in line.targets]
             for index, line in enumerate(lines)
@@ -64,7 +64,7 @@ def assemble_code(
         }
         jumps = code.successors(statements, tables, [labels[name] for name in subroutines])
         nodes = nodes_of(statements)
-        traffic = Traffic(nodes, jumps)
+        traffic, spacing = Traffic(nodes, jumps), Spacing(nodes, jumps)
         given = [
             Control.decode(line.content) if isinstance(line.content, int) else line.control
             for line in lines
@@ -72,7 +72,7 @@ def assemble_code(
         if not fill:
             controls = [control or Control() for control in given]
             break
-        controls, too_short = filling.fill(nodes, given, jumps, traffic)
+        controls, too_short = filling.fill(nodes, given, spacing, traffic)
         if not too_short:
             break
         slow = {id(lines[index]) for index in too_short}
@@ -85,7 +85,7 @@ def assemble_code(
         ]
     statements = list(map(_finished, statements, controls, lines))
     words = to_bytes(statement.word for statement in statements)
-    flow = Flow(statements, jumps, nodes, traffic)
+    flow = Flow(statements, nodes, spacing, traffic)
     return Assembly(words, labels, lines, flow, registers_needed(nodes))
 
 
@@ -93,12 +93,11 @@ def _lay_out(items: Sequence[Line | Pin | str]) -> tuple[list[Line], dict[str, i
     lines: list[Line] = []
     labels = {}
     for item in items:
-        address = len(lines) * WORD_SIZE
-        if isinstance(item, str):
-            labels[item] = address
-        elif isinstance(item, Line):
+        if isinstance(item, Line):
             lines.append(item)
-        elif item.address < address:
+        elif isinstance(item, str):
+            labels[item] = len(lines) * WORD_SIZE
+        elif item.address < (address := len(lines) * WORD_SIZE):
             message = f"the code before `.pin {item.address:#x}` is {address - item.address} bytes"
             hint = "hint: a function pointer holds this address, so what follows cannot move"
             raise LineError(f"{message} too long\n{hint}", item.origin)
@@ -114,13 +113,28 @@ def address_of(label: str, labels: Mapping[str, int]) -> int:
     return labels[label]
 
 
+def _statements(lines: list[Line], labels: dict[str, int], table: Table) -> list[Statement]:
+    """A line that stands in several places is encoded once, unless its place matters."""
+    statements: list[Statement] = []
+    known: dict[int, Statement] = {}
+    for line in lines:
+        if not (statement := known.get(id(line))):
+            statement = _encode(line, len(statements) * WORD_SIZE, labels, table)
+            if statement.instruction is line.content and statement.target is None:
+                known[id(line)] = statement
+        statements.append(statement)
+    return statements
+
+
 def _encode(line: Line, address: int, labels: dict[str, int], table: Table) -> Statement:
     instruction = line.content
     if isinstance(instruction, int):
         return Statement(instruction, *(table.decode(instruction, address) or (None, None)))
     is_plain = True
-    for kind, values, _, _ in instruction.operands:
-        if kind == "F" or (kind[-1:] in "I]" and str in map(type, values)):
+    for operand in instruction.operands:
+        if (kind := operand.kind) not in BLANK and (
+            kind == "F" or str in map(type, operand.values)
+        ):
             is_plain = False
     try:
         if is_plain:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from lanewise.binary import attributes, elf
 from lanewise.binary.cubin import Cubin, Function
 from lanewise.sass.forms import Form
@@ -16,10 +14,13 @@ _TRANSFERS = {*_JUMPS, "CALL"}
 INDIRECT_BRANCHES = ("BRX", "BRXU")
 
 
-class Statement(NamedTuple):
-    word: int
-    instruction: Instruction | None  # None if the tables do not know the word
-    form: Form | None
+class Statement:
+    __slots__ = ("form", "instruction", "word")
+
+    def __init__(self, word: int, instruction: Instruction | None, form: Form | None) -> None:
+        self.word = word
+        self.instruction = instruction  # None if the tables do not know the word
+        self.form = form
 
     @property
     def control(self) -> Control:
@@ -67,13 +68,13 @@ def successors(
     A call goes to its subroutine, whose returns go to the statement after each of its calls.
     """
     count = len(statements)
-    jumps: list[list[int]] = [[] for _ in statements]
+    jumps = [[onward] for onward in range(1, count)] + [[]] * bool(count)
     callers: dict[int, list[int]] = {}
     for index, statement in enumerate(statements):
-        instruction, targets = statement.instruction, []
+        instruction = statement.instruction
         if instruction and instruction.opcode not in _TRANSFERS:
-            jumps[index] = [index + 1] if index + 1 < count else []
             continue
+        targets = []
         if instruction and is_local_call(instruction):
             is_direct = instruction.operands[-1].kind == "I"
             targets = [statement.target or 0] if is_direct else subroutines

@@ -17,62 +17,63 @@ from lanewise.sass.registers import (
     UNIFORMS,
     Accesses,
     AccessFinder,
-    Group,
     mask_of,
     register_name,
 )
 from lanewise.sass.syntax import Instruction, Operand
-from lanewise.sass.timing import Unit
 from lanewise.sass.words import Control
 
 _UNKNOWN = Instruction("NOP")
 _NOTHING = Accesses(0, 0, ())
+_OTHER_FILES = PREDICATES | UNIFORMS
 
 
-class Kind(NamedTuple):
+class Kind:
     """What an instruction's name decides."""
 
-    name: Instruction  # without operands
-    unit: Unit
-    least_stall: int
-    shadow: int
-    latency: int  # the longest, to an R register
-    late: int  # the registers that it may read after issue: never predicates, seldom uniform ones
+    def __init__(self, opcode: str, modifiers: str) -> None:
+        self.name = name = Instruction(opcode, modifiers)  # without operands
+        self.unit = unit = timing.unit_of(name)
+        self.is_variable = unit.is_variable
+        self.least_stall, self.shadow = timing.least_stall(name), timing.shadow(name)
+        self.latency = timing.longest_latency(unit)  # to an R register
+        self.longest_read = timing.longest_read(unit)
+        # The registers that it may read after issue: never predicates, seldom uniform ones.
+        self.late = ~(PREDICATES | UNIFORMS * (opcode[0] != "U"))
 
 
-class Node(NamedTuple):
-    instruction: Instruction
-    kind: Kind
-    reads: int  # masks of registers
-    writes: int
-    groups: tuple[Group, ...]
+class Node:
+    __slots__ = ("groups", "guard", "instruction", "kind", "reads", "touched", "writes")
+
+    def __init__(self, instruction: Instruction, accesses: Accesses) -> None:
+        self.instruction, self.groups = instruction, accesses.groups
+        self.kind = kind_of(instruction.opcode, instruction.modifiers)
+        # Masks of registers.
+        self.reads, self.writes = accesses.reads, accesses.writes
+        self.touched = self.reads | self.writes
+        guard = instruction.guard
+        self.guard = mask_of(guard.kind, int(guard.values[0])) if guard else 0
 
 
-@cache
-def _kind(opcode: str, modifiers: str) -> Kind:
-    name = Instruction(opcode, modifiers)
-    unit, late = timing.unit_of(name), ~(PREDICATES | UNIFORMS * (opcode[0] != "U"))
-    latency = timing.longest_latency(unit)
-    return Kind(name, unit, timing.least_stall(name), timing.shadow(name), latency, late)
+kind_of = cache(Kind)
 
 
 def nodes_of(statements: list[Statement]) -> list[Node]:
+    """Statements that share an instruction share a node."""
     nodes, accesses = [], AccessFinder()
-    for _, instruction, form in statements:
-        instruction = instruction or _UNKNOWN
-        found = accesses(instruction, form) if form else _NOTHING
-        nodes.append(Node(instruction, _kind(instruction.opcode, instruction.modifiers), *found))
+    known: dict[int, Node] = {}
+    for statement in statements:
+        instruction, form = statement.instruction or _UNKNOWN, statement.form
+        if not (node := known.get(id(instruction))):
+            found = accesses(instruction, form) if form else _NOTHING
+            node = known[id(instruction)] = Node(instruction, found)
+        nodes.append(node)
     return nodes
 
 
 def excludes(one: Operand | None, other: Operand | None) -> bool:
     """Whether no thread passes both guards."""
     return bool(one and other and one[:2] == other[:2] and one.prefix != other.prefix)
-
-
-def guard_mask(node: Node) -> int:
-    guard = node.instruction.guard
-    return mask_of(guard.kind, int(guard.values[0])) if guard else 0
 
 
 class Shortfall(NamedTuple):
@@ -93,46 +94,43 @@ def cycles(control: Control) -> int:
     return control.stall or timing.DRAIN
 
 
-def shortfalls(
-    nodes: list[Node], controls: list[Control], successors: list[list[int]]
-) -> list[Shortfall]:
-    search = _Search(nodes, controls, successors)
-    for index, (_, kind, reads, writes, _) in enumerate(nodes):
-        stall, is_fixed = search.stalls[index], not kind.unit.is_variable
-        if stall < timing.SCOREBOARD_DELAY and (held := controls[index].held):
-            search.found += (
-                Shortfall(user, (index,), timing.SCOREBOARD_DELAY, "its scoreboard")
-                for user in successors[index]
-                if held & controls[user].wait
-            )
-        if is_fixed and stall < timing.longest_read(kind.unit) and reads & search.soon(index):
-            search.early_writers(index)
-        if kind.shadow:
-            search.shadowed(index)
-        if is_fixed and writes:
-            search.early_users(index)
-    return search.found
+class Spacing:
+    """The fixed latencies of a function. They can be measured against any control fields."""
 
-
-class _Search:
-    def __init__(
-        self, nodes: list[Node], controls: list[Control], successors: list[list[int]]
-    ) -> None:
+    def __init__(self, nodes: list[Node], successors: list[list[int]]) -> None:
         self.nodes, self.successors = nodes, successors
-        self.stalls = [control.stall or timing.DRAIN for control in controls]
-        self.touched = [node.reads | node.writes for node in nodes]
         # Where control only goes on to the next instruction, that one's index.
-        self.onward = [at * (jumps == [at]) for at, jumps in enumerate(successors, 1)]
-        has_warpgroups = any(node.kind.unit is timing.WARPGROUP for node in nodes)
-        self.reach = timing.WARPGROUP_SOURCE_LATENCY * has_warpgroups
-        self.found: list[Shortfall] = []
+        self._onward = [at * (jumps == [at]) for at, jumps in enumerate(successors, 1)]
+        has_warpgroups = timing.WARPGROUP in [node.kind.unit for node in nodes]
+        self._reach = timing.WARPGROUP_SOURCE_LATENCY * has_warpgroups
+        self._distance = cache(_distance)
 
-    def soon(self, index: int) -> int:
-        """At least the registers that may be overwritten before this has read them."""
-        following = self.onward[index]
-        if not following or self.nodes[index].kind.unit is timing.UNIFORM:
-            return -1
-        return self.nodes[following].writes
+    def shortfalls(self, controls: list[Control]) -> list[Shortfall]:
+        self.stalls = stalls = [control.stall or timing.DRAIN for control in controls]
+        self.found: list[Shortfall] = []
+        for index, node in enumerate(self.nodes):
+            kind, stall = node.kind, stalls[index]
+            if stall < timing.SCOREBOARD_DELAY and (held := controls[index].held):
+                self.found += (
+                    Shortfall(user, (index,), timing.SCOREBOARD_DELAY, "its scoreboard")
+                    for user in self.successors[index]
+                    if held & controls[user].wait
+                )
+            if not kind.is_variable and stall < kind.longest_read and self._may_be_overtaken(index):
+                self._early_writers(index)
+            if kind.shadow:
+                self._shadowed(index)
+            if not kind.is_variable and node.writes:
+                self._early_users(index)
+        return self.found
+
+    def _may_be_overtaken(self, index: int) -> bool:
+        """Whether a source might be overwritten before this has read it."""
+        node, following = self.nodes[index], self._onward[index]
+        if not following or node.kind.unit is timing.UNIFORM:
+            return True
+        writer = self.nodes[following]
+        return writer.kind.is_variable and bool(node.reads & writer.writes)
 
     def _near(
         self, path: tuple[int, ...], horizon: int
@@ -143,28 +141,27 @@ class _Search:
                 yield index, path, elapsed
                 yield from self._near((*path, index), horizon)
 
-    def early_writers(self, start: int) -> None:
-        _, kind, reads, _, _ = self.nodes[start]
-        for user, path, elapsed in self._near((start,), timing.longest_read(kind.unit)):
+    def _early_writers(self, start: int) -> None:
+        kind, reads = self.nodes[start].kind, self.nodes[start].reads
+        for user, path, elapsed in self._near((start,), kind.longest_read):
             if clash := reads & kind.late & self.nodes[user].writes:
                 needed = timing.write_after_read(kind.unit, self.nodes[user].kind.unit)
                 if elapsed < needed:
                     self.found.append(Shortfall(user, path, needed, "its read", clash))
 
-    def shadowed(self, start: int) -> None:
+    def _shadowed(self, start: int) -> None:
         kind = self.nodes[start].kind
         for user, path, elapsed in self._near((start,), kind.shadow):
             if elapsed < (needed := timing.shadow_on(kind.name, self.nodes[user].kind.name)):
                 self.found.append(Shortfall(user, path, needed, "its effect"))
 
-    def early_users(self, start: int) -> None:
-        nodes, stalls, touched, onward = self.nodes, self.stalls, self.touched, self.onward
+    def _early_users(self, start: int) -> None:
+        nodes, stalls, onward = self.nodes, self.stalls, self._onward
         writer = nodes[start]
-        horizon = writer.kind.latency if writer.kind.latency > self.reach else self.reach
-        if writer.writes & (PREDICATES | UNIFORMS):
-            horizon = max(horizon, timing.LONGEST_PREDICATE_LATENCY)
-        # The guard's predicate, for as long as it keeps its value.
-        guard = guard_mask(writer) & ~writer.writes if writer.instruction.guard else 0
+        horizon = writer.kind.latency if writer.kind.latency > self._reach else self._reach
+        if writer.writes & _OTHER_FILES and horizon < timing.LONGEST_PREDICATE_LATENCY:
+            horizon = timing.LONGEST_PREDICATE_LATENCY
+        guard = writer.guard and writer.guard & ~writer.writes  # for as long as it keeps its value
         # A walk is its path so far, then a straight run from some instruction.
         walks: list[tuple[tuple[int, ...], int, int, int, int]] = []
         before: tuple[int, ...] = ()
@@ -184,32 +181,48 @@ class _Search:
                     return
                 before, first, elapsed, live, guard = walks.pop()
                 index = first
-            if live & touched[index]:
-                user = nodes[index]
-                if not (guard and excludes(writer.instruction.guard, user.instruction.guard)):
-                    needed, register = _distance(writer, user, live)
-                    if elapsed < needed:
-                        path = (*before, *range(first, index))
-                        self.found.append(Shortfall(index, path, needed, "its write", register))
-                    live = live if user.instruction.guard else live & ~user.writes
+            user = nodes[index]
+            if live & user.touched and not (
+                guard and excludes(writer.instruction.guard, user.instruction.guard)
+            ):
+                needed, register = self._distance(writer, user, live)
+                if elapsed < needed:
+                    path = (*before, *range(first, index))
+                    self.found.append(Shortfall(index, path, needed, "its write", register))
+                live = live if user.guard else live & ~user.writes
             if guard:
-                guard &= ~nodes[index].writes
+                guard &= ~user.writes
             elapsed += stalls[index]
 
 
 def _distance(writer: Node, user: Node, live: int) -> tuple[int, int]:
     """The least cycles between them, and the register that asks for those."""
-    first, second, longest = writer.kind.name, user.kind.name, (0, 0)
+    first, second, longest = writer.kind, user.kind, (0, 0)
     if overwritten := live & user.writes:
-        longest = timing.write_after_write(first, second), overwritten
-    for file, _, read, operand, is_result in user.groups:
-        shared = 0 if is_result else read & live
-        while shared:
+        longest = _write_after_write(first, second), overwritten
+    for group in user.groups:
+        shared = group.mask & live
+        while shared and not group.is_result:
             shared ^= (register := shared & -shared)
-            is_first = not writer.writes & register >> 1, not read & register >> 1
-            needed = timing.read_after_write(
-                first, second, file, operand == GUARD_OPERAND, *is_first
+            below, is_guard = register >> 1, group.operand == GUARD_OPERAND
+            needed = _read_after_write(
+                first,
+                second,
+                group.file,
+                is_guard,
+                not writer.writes & below,
+                not group.mask & below,
             )
             if needed > longest[0]:
                 longest = needed, register
     return longest
+
+
+@cache
+def _write_after_write(first: Kind, second: Kind) -> int:
+    return timing.write_after_write(first.name, second.name)
+
+
+@cache
+def _read_after_write(writer: Kind, reader: Kind, file: str, *how: bool) -> int:
+    return timing.read_after_write(writer.name, reader.name, file, *how)

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from functools import cache
+from operator import attrgetter
+
 from lanewise.sass import timing
-from lanewise.sass.dependences import Node, cycles, shortfalls
+from lanewise.sass.dependences import Node, Spacing, cycles, kind_of
 from lanewise.sass.scoreboards import Traffic, Transfer
 from lanewise.sass.words import LONGEST_STALL, LONGEST_UNYIELDING_STALL, SCOREBOARDS, Control
 
 _YIELD_FROM = 3  # a warp that stalls this long lets others run
 _EFFECT_BOARD = SCOREBOARDS - 1
 _LEAST = Control()
+# It tells the other warps that the next product's registers are ready, so they must be.
+_ARRIVAL = kind_of("WARPGROUP", ".ARRIVE")
+_SUFFIX = attrgetter("suffix")
 
 
 def fill(
-    nodes: list[Node], given: list[Control | None], successors: list[list[int]], traffic: Traffic
+    nodes: list[Node], given: list[Control | None], spacing: Spacing, traffic: Traffic
 ) -> tuple[list[Control], set[int]]:
     """Also gives the instructions that need a NOP after them, because no stall is long enough.
 
@@ -23,15 +29,16 @@ def fill(
     _assign_scoreboards(nodes, controls, traffic)
     _await_effects(nodes, given, controls)
     _add_waits(nodes, controls, traffic)
-    stalls, too_short = _stalls(nodes, controls, successors)
-    for index, (stall, control) in enumerate(zip(stalls, controls, strict=True)):
+    stalls, too_short = _stalls(nodes, controls, spacing)
+    for index, stall in enumerate(stalls):
         if stall > 1:
-            operands = nodes[index].instruction.operands
-            may_yield = stall >= _YIELD_FROM and not given[index]
-            yields = may_yield and not any(".reuse" in each.suffix for each in operands)
-            yields |= control.yields or stall > LONGEST_UNYIELDING_STALL
-            controls[index] = Control(stall % timing.DRAIN, yields, *control[2:])
+            yields = stall >= _YIELD_FROM and not given[index] and not _reuses(nodes[index])
+            controls[index] = _stalling(controls[index], stall, yields)
     return controls, too_short
+
+
+def _reuses(node: Node) -> bool:
+    return ".reuse" in "".join(map(_SUFFIX, node.instruction.operands))
 
 
 def _assign_scoreboards(nodes: list[Node], controls: list[Control], traffic: Traffic) -> None:
@@ -53,7 +60,7 @@ def _assign_scoreboards(nodes: list[Node], controls: list[Control], traffic: Tra
     }  # a DEPBAR counts what holds these
     boards = [board for board in range(SCOREBOARDS) if board not in reserved] or [0]
     for index, node in enumerate(nodes):
-        if not node.kind.unit.is_variable or node.kind.unit is timing.WARPGROUP:
+        if not node.kind.is_variable or node.kind.unit is timing.WARPGROUP:
             continue
         if node.instruction.opcode == "LDGDEPBAR" and controls[index].write is None:
             controls[index] = controls[index]._replace(write=min(reserved, default=0))
@@ -63,25 +70,36 @@ def _assign_scoreboards(nodes: list[Node], controls: list[Control], traffic: Tra
         for is_write, waiter in ((True, written), (False, read)):
             board = controls[index].write if is_write else controls[index].read
             if board is None and waiter is not None:
-                board = min(boards, key=lambda b: _sharing_cost(held_until[b], index, waiter))
+                board = _cheapest(boards, held_until, index, waiter)
                 controls[index] = _holding(controls[index], is_write, board)
             if board is not None and board < SCOREBOARDS and waiter is not None:
                 is_free = held_until[board] <= index
                 held_until[board] = waiter if is_free else min(waiter, held_until[board])
 
 
+@cache
+def _stalling(control: Control, stall: int, yields: bool) -> Control:
+    yields |= control.yields or stall > LONGEST_UNYIELDING_STALL
+    return control._replace(stall=stall % timing.DRAIN, yields=yields)
+
+
+@cache
 def _holding(control: Control, is_write: bool, board: int) -> Control:
     return control._replace(write=board) if is_write else control._replace(read=board)
 
 
+@cache
 def _waiting(control: Control, board: int) -> Control:
-    return Control(*control[:4], control.wait | 1 << board)
+    return control._replace(wait=control.wait | 1 << board)
 
 
-def _sharing_cost(held_until: int, index: int, waiter: int) -> tuple[int, int]:
-    if held_until == waiter:
-        return 0, 0
-    return (1, held_until) if held_until <= index else (2, abs(held_until - waiter))
+def _cheapest(boards: list[int], held_until: list[int], index: int, waiter: int) -> int:
+    """One with the same waiter; else the longest free; else the one whose waiter is nearest."""
+    ends = [held_until[board] for board in boards]
+    if waiter in ends:
+        return boards[ends.index(waiter)]
+    costs = ends if min(ends) <= index else [abs(end - waiter) for end in ends]
+    return boards[costs.index(min(costs))]
 
 
 def _await_effects(nodes: list[Node], given: list[Control | None], controls: list[Control]) -> None:
@@ -103,11 +121,6 @@ def _await_effects(nodes: list[Node], given: list[Control | None], controls: lis
             controls[index + 1] = _waiting(controls[index + 1], board)
 
 
-def _arrives(node: Node) -> bool:
-    """It tells the other warps that the next product's registers are ready, so they must be."""
-    return node.instruction[:2] == ("WARPGROUP", ".ARRIVE")
-
-
 def _add_waits(nodes: list[Node], controls: list[Control], traffic: Traffic) -> None:
     unguarded: set[Transfer] = set()
 
@@ -118,7 +131,7 @@ def _add_waits(nodes: list[Node], controls: list[Control], traffic: Traffic) -> 
         board = own.write if transfer.is_write or own.read is None else own.read
         if board is not None:
             controls[user] = _waiting(controls[user], board)
-            if _arrives(nodes[user - 1]):
+            if nodes[user - 1].kind is _ARRIVAL:
                 controls[user - 1] = _waiting(controls[user - 1], board)
         else:
             unguarded.add(transfer)
@@ -133,23 +146,26 @@ def _add_waits(nodes: list[Node], controls: list[Control], traffic: Traffic) -> 
 
 
 def _stalls(
-    nodes: list[Node], controls: list[Control], successors: list[list[int]]
+    nodes: list[Node], controls: list[Control], spacing: Spacing
 ) -> tuple[list[int], set[int]]:
     """Cycles are added as late as possible, where they can also serve later instructions."""
     for index, node in enumerate(nodes):
-        least = node.kind.shadow if node.kind.shadow and _arrives(node) else node.kind.least_stall
+        least = node.kind.shadow if node.kind is _ARRIVAL else node.kind.least_stall
         if least > 1 and cycles(controls[index]) < least:
             controls[index] = controls[index]._replace(stall=least % timing.DRAIN)
     stalls, too_short = list(map(cycles, controls)), set()
-    found = sorted(shortfalls(nodes, controls, successors), key=lambda each: each.path[-1])
-    for _, path, needed, _, _ in found:
-        missing = needed - sum(map(stalls.__getitem__, path))
+    found = sorted(spacing.shortfalls(controls), key=lambda each: each.path[-1])
+    for shortfall in found:
+        path = shortfall.path
+        missing = shortfall.needed - sum(map(stalls.__getitem__, path))
         for index in reversed(path) if missing > 0 else ():
-            if index != path[0] and _arrives(nodes[index]):
+            if index != path[0] and nodes[index].kind is _ARRIVAL:
                 continue
             if (added := min(missing, LONGEST_STALL - stalls[index])) > 0:
                 stalls[index] += added
                 missing -= added
+                if not missing:
+                    break
         if missing > 0:
             too_short.add(path[0])
     return stalls, too_short

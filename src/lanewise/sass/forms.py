@@ -21,7 +21,7 @@ from lanewise.sass.syntax import (
 from lanewise.sass.words import CONTROL, GUARD, GUARD_NEGATED, WORD_SIZE, Bits
 
 _REMEMBERED = 4096
-_UNGUARDED = GUARD.put(PT)
+_GUARDS = [GUARD.put(number) for number in range(PT + 1)]
 _WHOLE_WORD = (1 << 8 * WORD_SIZE) - 1
 
 
@@ -37,6 +37,9 @@ class Pattern(NamedTuple):
         if (placed ^ self.value) & self.mask & bits.mask:
             return None
         return Pattern(self.mask | bits.mask, self.value | placed)
+
+
+_NO_BITS = Pattern()
 
 
 class Choice(NamedTuple):
@@ -80,19 +83,34 @@ class Number(NamedTuple):
         return (~stored if self.inverted else stored) % size
 
 
-class OperandForm(NamedTuple):
-    kind: str
-    numbers: tuple[Number, ...]
-    prefix: tuple[Choice, ...] = ()
-    suffix: tuple[Choice, ...] = ()
+class OperandForm:
+    def __init__(
+        self,
+        kind: str,
+        numbers: tuple[Number, ...],
+        prefix: tuple[Choice, ...] = (),
+        suffix: tuple[Choice, ...] = (),
+    ) -> None:
+        self.kind, self.numbers, self.prefix, self.suffix = kind, numbers, prefix, suffix
+        self.fields: tuple[Number | Choice, ...] = (*prefix, *numbers, *suffix)
+        self.mask = reduce(or_, [field.bits.mask for field in self.fields], 0)
+        self.is_relative = any(number.relative for number in numbers)
+        # Few operands make most code, so each one's bits are worked out once.
+        self.encodings: dict[Operand, Pattern] = {}
+        self.decode = lru_cache(_REMEMBERED)(self._decode)
 
-    @property
-    def fields(self) -> tuple[Number | Choice, ...]:
-        return (*self.prefix, *self.numbers, *self.suffix)
-
-    def decode(self, word: int, address: int) -> Operand:
+    def _decode(self, word: int, address: int) -> Operand:
         values = tuple(number.decode(word, address) for number in self.numbers)
         return Operand(self.kind, values, _text(self.prefix, word), _text(self.suffix, word))
+
+    def learn(self, operand: Operand, address: int) -> Pattern | None:
+        """Its bits, if no other field has a say in them."""
+        found = self.encode(operand, address, _NO_BITS)
+        if found and not self.is_relative and operand.kind != "F":  # 0.0 and -0.0 are equal as keys
+            if len(self.encodings) >= _REMEMBERED:
+                self.encodings.clear()
+            self.encodings[operand] = found
+        return found
 
     def encode(self, operand: Operand, address: int, known: Pattern) -> Pattern | None:
         values = operand.values if operand.kind == self.kind else self._own_values(operand)
@@ -143,27 +161,14 @@ class Form:
         self.hidden = hidden
         self.exceptions = tuple(exceptions)
         free = CONTROL.mask | hidden.mask | (GUARD.mask | GUARD_NEGATED.mask if guard else 0)
-        for field in (*modifiers, *(field for operand in operands for field in operand.fields)):
-            free |= field.bits.mask
+        masks = [operand.mask for operand in operands]
+        free |= reduce(or_, [*masks, *[choice.bits.mask for choice in modifiers]], 0)
         self.fixed = Pattern(_WHOLE_WORD & ~free, fixed & ~free)
-        self.is_relative = any(n.relative for operand in operands for n in operand.numbers)
-        # Few operands make most code, so each one's bits are worked out once.
-        self._masks = [reduce(or_, (f.bits.mask for f in each.fields), 0) for each in operands]
-        self._shares_bits = sum(self._masks) != reduce(or_, self._masks, 0)
+        self.is_relative = any(operand.is_relative for operand in operands)
         self._spelled = lru_cache(_REMEMBERED)(self._spell)
-        self._encoded = lru_cache(_REMEMBERED)(self._encode_operand)
-        self._decoded = lru_cache(_REMEMBERED)(self._decode_operand)
 
     def _spell(self, modifiers: str) -> list[Pattern]:
-        return list(_spellings(self.modifiers, modifiers, Pattern()))
-
-    def _encode_operand(
-        self, at: int, operand: Operand, address: int, *known: int
-    ) -> Pattern | None:
-        return self.operands[at].encode(operand, address, Pattern(*known))
-
-    def _decode_operand(self, at: int, bits: int, address: int) -> Operand:
-        return self.operands[at].decode(bits, address)
+        return list(_spellings(self.modifiers, modifiers, _NO_BITS))
 
     def decode(self, word: int, address: int) -> Instruction | None:
         if word & self.fixed.mask != self.fixed.value:
@@ -179,7 +184,7 @@ class Form:
         """Decodes a word that is known to be of this form."""
         modifiers = _text(self.modifiers, word)
         address *= self.is_relative
-        operands = tuple([self._decoded(at, word & m, address) for at, m in enumerate(self._masks)])
+        operands = tuple([each.decode(word & each.mask, address) for each in self.operands])
         guard, predicate, negation = None, GUARD.get(word), "!" * GUARD_NEGATED.get(word)
         if self.guard and (predicate != PT or negation):
             guard = Operand(self.guard, (predicate,), negation)
@@ -189,18 +194,18 @@ class Form:
     def encode(self, instruction: Instruction, address: int) -> int:
         """The word of an instruction that has this form's shape, less its control fields."""
         word = self.fixed.value | self._encode_guard(instruction)
-        address, wrong = address * self.is_relative, -1
+        wrong = -1
         for mask, value in self._spelled(instruction.modifiers):
             for index, operand in enumerate(instruction.operands):
-                # 0.0 and -0.0 are equal as keys.
-                encode = self._encode_operand if operand.kind == "F" else self._encoded
-                own = self._masks[index]
-                if not (joined := encode(index, operand, address, mask & own, value & own)):
+                form = self.operands[index]
+                own = form.encodings.get(operand) or form.learn(operand, address)
+                if own and own.mask & mask and (own.value ^ value) & own.mask & mask:
+                    own = form.encode(operand, address, Pattern(mask, value))
+                if not own:
                     wrong = index
                     break
-                if self._shares_bits:
-                    mask |= joined.mask
-                value |= joined.value
+                mask |= own.mask
+                value |= own.value
             else:
                 return word | value | self._encode_hidden(instruction)
         if wrong < 0:
@@ -211,10 +216,10 @@ class Form:
     def _encode_guard(self, instruction: Instruction) -> int:
         guard = instruction.guard
         if guard is None:
-            return _UNGUARDED if self.guard else 0
+            return _GUARDS[PT] if self.guard else 0
         if guard.kind != self.guard or int(guard.values[0]) > PT:
             raise Mismatch(f"`{format_operand(guard)}` cannot guard `{self.opcode}`", 0)
-        return GUARD.put(int(guard.values[0])) | GUARD_NEGATED.put(bool(guard.prefix))
+        return _GUARDS[int(guard.values[0])] | GUARD_NEGATED.mask * bool(guard.prefix)
 
     def _encode_hidden(self, instruction: Instruction) -> int:
         value, last = instruction.hidden, len(self.operands) + 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lanewise.binary.cubin import Cubin, Function
 from lanewise.sass import code, timing
 from lanewise.sass.code import Statement
-from lanewise.sass.dependences import Node, cycles, nodes_of, shortfalls
+from lanewise.sass.dependences import Node, Spacing, cycles, nodes_of
 from lanewise.sass.forms import Choice, Form
 from lanewise.sass.registers import Group, highest_register, register_name
 from lanewise.sass.scoreboards import Traffic, Transfer
@@ -38,23 +38,24 @@ class Flow(NamedTuple):
     """A function's code, and what follows from it whatever its control fields are."""
 
     statements: list[Statement]
-    successors: list[list[int]]
     nodes: list[Node]
+    spacing: Spacing
     traffic: Traffic
 
 
 def check(cubin: Cubin, function: Function) -> list[Hazard]:
     statements = code.decode(function.code, cubin.sm)
     jumps, nodes = code.successors_in(cubin, function, statements), nodes_of(statements)
-    return check_flow(Flow(statements, jumps, nodes, Traffic(nodes, jumps)), function.registers)
+    flow = Flow(statements, nodes, Spacing(nodes, jumps), Traffic(nodes, jumps))
+    return check_flow(flow, function.registers)
 
 
 def check_flow(flow: Flow, registers: int) -> list[Hazard]:
-    statements, successors, nodes, traffic = flow
+    statements, nodes, spacing, traffic = flow
     controls = [Control.decode(statement.word) for statement in statements]
     hazards = {
         *_illegal_controls(nodes, controls),
-        *_short_stalls(nodes, controls, successors),
+        *_short_stalls(nodes, controls, spacing),
         *_missing_waits(nodes, controls, traffic),
         *_stale_operands(statements, nodes),
         *_bad_registers(nodes, registers),
@@ -63,7 +64,7 @@ def check_flow(flow: Flow, registers: int) -> list[Hazard]:
 
 
 def registers_needed(nodes: list[Node]) -> int:
-    used = max([node.reads | node.writes for node in nodes], default=0)
+    used = max([node.touched for node in nodes], default=0)
     return highest_register(used) + 1 + HIDDEN_REGISTERS
 
 
@@ -82,10 +83,8 @@ def _illegal_controls(nodes: list[Node], controls: list[Control]) -> Iterator[Ha
             yield Hazard(index, message, f"write `{fields}`")
 
 
-def _short_stalls(
-    nodes: list[Node], controls: list[Control], successors: list[list[int]]
-) -> Iterator[Hazard]:
-    for shortfall in shortfalls(nodes, controls, successors):
+def _short_stalls(nodes: list[Node], controls: list[Control], spacing: Spacing) -> Iterator[Hazard]:
+    for shortfall in spacing.shortfalls(controls):
         user, path, needed, *_ = shortfall
         elapsed = sum(cycles(controls[index]) for index in path)
         message = (
@@ -170,9 +169,11 @@ def _bad_group(group: Group, end: int, declared: int, needed: int) -> tuple[str,
 
 def _bad_registers(nodes: list[Node], declared: int) -> Iterator[Hazard]:
     end, needed = max(declared, _LEAST_REGISTERS) - HIDDEN_REGISTERS, registers_needed(nodes)
-    if any(node.instruction.opcode == "USETMAXREG" for node in nodes):  # it asks for more
+    if any(
+        kind.name.opcode == "USETMAXREG" for kind in {node.kind for node in nodes}
+    ):  # it asks for more
         end = MOST_REGISTERS - HIDDEN_REGISTERS
-    groups = {group for node in nodes for group in node.groups}
+    groups = set().union(*[node.groups for node in set(nodes)])
     faults = {g: fault for g in groups if (fault := _bad_group(g, end, declared, needed))}
     for index, node in enumerate(nodes) if faults else ():
         yield from (Hazard(index, *faults[group]) for group in node.groups if group in faults)

@@ -15,6 +15,7 @@ _NUMBER = re.compile(LETTER.pattern + r"<([^>]*)>")
 # Names may hold capitals too, so the body of an operand is found by its numbers.
 _OPERAND = re.compile(r"((?:\{[^}]*\}|[-~!|])*)([^{]*>[^{>]*\]|[^{]*>)(.*)")
 _LONGEST_INLINE_LIST = 36
+_OPERANDS: dict[str, OperandForm] = {}
 
 
 def parse_form(text: str, lists: dict[str, str]) -> Form:
@@ -29,7 +30,7 @@ def parse_form(text: str, lists: dict[str, str]) -> Form:
     return Form(
         opcode,
         _parse_choices(mnemonic[len(opcode) :], lists),
-        [_parse_operand(operand, lists) for operand in operands.split(", ") if operand],
+        [_shared_operand(operand, lists) for operand in operands.split(", ") if operand],
         guard,
         int(fixed, 16),
         Bits.parse(hidden),
@@ -52,6 +53,11 @@ def _kind(operand: str) -> str:
 def _parse_pattern(note: str) -> Pattern:
     bits, value = note.split()[1].split("=")
     return Pattern(Bits.parse(bits).mask, Bits.parse(bits).put(int(value, 16)))
+
+
+def _shared_operand(text: str, lists: dict[str, str]) -> OperandForm:
+    """Forms share it, and so what it remembers. A list's name follows from its contents."""
+    return _OPERANDS.get(text) or _OPERANDS.setdefault(text, _parse_operand(text, lists))
 
 
 def _parse_operand(text: str, lists: dict[str, str]) -> OperandForm:

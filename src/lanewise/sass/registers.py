@@ -36,10 +36,11 @@ class Group(NamedTuple):
     is_result: bool = False
 
 
-class Accesses(NamedTuple):
-    reads: int  # a mask
-    writes: int
-    groups: tuple[Group, ...]
+class Accesses:
+    __slots__ = ("groups", "reads", "writes")
+
+    def __init__(self, reads: int, writes: int, groups: tuple[Group, ...]) -> None:
+        self.reads, self.writes, self.groups = reads, writes, groups  # two masks, and their parts
 
 
 def mask_of(file: str, first: int, count: int = 1) -> int:
@@ -81,6 +82,17 @@ class _Roles:
         self.known: list[dict[Operand, Accesses]] = [{} for _ in form.operands]
 
     def learn(self, index: int, operand: Operand) -> Accesses:
+        """Many operands differ only in the integer that they end with."""
+        known = self.known[index]
+        if operand.kind.endswith(("I", "I]")) and operand.values[-1]:
+            at_zero = Operand(operand.kind, (*operand.values[:-1], 0))
+            found = known.get(at_zero) or self.learn(index, at_zero)
+        else:
+            found = self._accesses(index, operand)
+        known[operand] = found
+        return found
+
+    def _accesses(self, index: int, operand: Operand) -> Accesses:
         named, mask = [], 0
         if operand.suffix in ("PR", "UPR"):  # the predicates that a mask selects
             named = [(operand.suffix[:-1], number, 1) for number in _selected(self._instruction)]
@@ -96,9 +108,7 @@ class _Roles:
         groups = tuple(Group(*each[:2], mask_of(*each), index, is_result) for each in named)
         for group in groups:
             mask |= group.mask
-        found = Accesses(0, mask, groups) if is_result else Accesses(mask, 0, groups)
-        self.known[index][operand] = found
-        return found
+        return Accesses(0, mask, groups) if is_result else Accesses(mask, 0, groups)
 
 
 class AccessFinder:
@@ -108,17 +118,18 @@ class AccessFinder:
         self._roles: dict[object, _Roles] = {}
 
     def __call__(self, instruction: Instruction, form: Form) -> Accesses:
-        opcode, modifiers, operands, guard, _ = instruction
-        key = (form, modifiers, operands) if opcode in _SIZED_BY_OPERANDS else (form, modifiers)
+        operands, guard = instruction.operands, instruction.guard
+        key = form, instruction.modifiers, form.opcode in _SIZED_BY_OPERANDS and operands
         roles = self._roles.get(key) or self._roles.setdefault(key, _Roles(instruction, form))
-        reads = writes = index = 0
+        reads = writes = 0
         groups: tuple[Group, ...] = ()
         if guard and (number := int(guard.values[0])) != PT:
             reads = mask_of(guard.kind, number)
             groups = (Group(guard.kind, number, reads, GUARD_OPERAND),)
-        for operand in operands:
-            read, written, own = roles.known[index].get(operand) or roles.learn(index, operand)
-            reads, writes, groups, index = reads | read, writes | written, groups + own, index + 1
+        for index, operand in enumerate(operands):
+            own = roles.known[index].get(operand) or roles.learn(index, operand)
+            if own.groups:
+                reads, writes, groups = reads | own.reads, writes | own.writes, groups + own.groups
         return Accesses(reads, writes, groups)
 
 

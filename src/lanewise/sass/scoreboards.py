@@ -10,11 +10,12 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import pairwise
 from operator import or_
 from typing import NamedTuple
 
 from lanewise.sass import timing
-from lanewise.sass.dependences import Node, excludes, guard_mask
+from lanewise.sass.dependences import Node, excludes
 from lanewise.sass.registers import PREDICATES, members
 from lanewise.sass.words import SCOREBOARDS, Control
 
@@ -57,7 +58,8 @@ def _named_boards(node: Node) -> int:
 
 def _inverted(state: list[int]) -> list[int]:
     """Between its form where paths join and its other form. What has ended is dropped."""
-    pending = state[_PENDING]
+    if not (pending := state[_PENDING]):
+        return [0] * len(state)
     kept = [each & pending for each in state[:_WRITTEN]]
     return [each ^ pending for each in kept[:_PENDING]] + kept[_PENDING:] + state[_WRITTEN:]
 
@@ -77,7 +79,7 @@ class Traffic:
         self._in_order: dict[object, int] = defaultdict(int)
         self._waits: set[int] = set()  # instructions that wait by their very meaning
         for index, node in enumerate(nodes):
-            if node.kind.unit.is_variable:
+            if node.kind.is_variable:
                 self._register(index, node)
             elif node.instruction.opcode in ("DEPBAR", "WARPGROUP", "CALL", "RET"):
                 self._waits.add(index)
@@ -87,7 +89,9 @@ class Traffic:
         for onward, following in enumerate(successors, 1):
             for place in following:
                 arrivals[place] += 1 if following == [onward] else 2
-        self._starts = [index for index, count in enumerate(arrivals) if count != 1 or not index]
+        starts = [index for index, count in enumerate(arrivals) if count != 1 or not index]
+        # Control enters a run at its start, and leaves it at its end.
+        self._runs = {start: range(start, end) for start, end in pairwise([*starts, len(nodes)])}
 
     def _register(self, index: int, node: Node) -> None:
         number = self._numbers[index] = len(self._transfers)
@@ -98,8 +102,8 @@ class Traffic:
         for place in members(late := node.reads & node.kind.late):
             self._readers[place] |= read
         self._reading[late] |= read
-        if guard := guard_mask(node):
-            self._guarded[guard.bit_length() - 1] |= read | write
+        if node.guard:
+            self._guarded[node.guard.bit_length() - 1] |= read | write
         if unit.read_queue:
             self._in_order[unit.read_queue] |= read
         if unit.is_ordered:
@@ -109,30 +113,27 @@ class Traffic:
         """`collide` may add a wait to `controls`. Either way, it ends what was under way."""
         self._controls, self._collide = controls, collide
         nodes, successors, waits = self._nodes, self._successors, self._waits
-        states = {start: [0] * (_COUNTED + self._counts + 2) for start in self._starts}
+        states = {start: [0] * (_COUNTED + self._counts + 2) for start in self._runs}
         waiting, queued = list(states), set(states)
         while waiting:
-            index = heapq.heappop(waiting)
-            queued.remove(index)
-            state = self._state = _inverted(states[index])
+            start = heapq.heappop(waiting)
+            queued.remove(start)
+            state = self._state = _inverted(states[start])
             self._arrived = state[_PENDING]
-            while True:
-                _, kind, reads, writes, _ = nodes[index]
+            for index in self._runs[start]:
+                node = nodes[index]
                 if state[_PENDING]:
                     if boards := controls[index].wait:
                         self._wait(boards)
                     if index in waits:
                         self._wait_by_meaning(index)
-                    if (reads | writes) & state[_WRITTEN] or writes & state[_READ]:
-                        self._meet(index, reads | writes)
-                if writes & PREDICATES:
-                    for place in members(writes & PREDICATES):
-                        state[_UNGUARDED] |= self._guarded[place] & state[_PENDING]
-                if kind.unit.is_variable:
+                    if node.touched & state[_WRITTEN] or node.writes & state[_READ]:
+                        self._meet(index, node.touched)
+                    if node.writes & PREDICATES:
+                        for place in members(node.writes & PREDICATES):
+                            state[_UNGUARDED] |= self._guarded[place] & state[_PENDING]
+                if node.kind.is_variable:
                     self._issue(index)
-                if index + 1 in states or successors[index] != [index + 1]:
-                    break
-                index += 1
             if not state[_PENDING]:  # so it adds nothing where paths join
                 continue
             state = _inverted(state)
@@ -220,7 +221,7 @@ class Traffic:
         if late and queue and not node.instruction.guard:  # it stands for those that read no more
             for registers in {late, *[group.mask & late for group in node.groups]}:
                 pending ^= self._reading.get(registers, 0) & queue
-        if node.writes & PREDICATES and guard_mask(node) & node.writes:
+        if node.guard & node.writes:
             state[_UNGUARDED] |= new
         state[_PENDING] = pending | new
         state[_WRITTEN] |= node.writes

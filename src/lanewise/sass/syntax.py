@@ -39,6 +39,7 @@ _STATEMENT = re.compile(r"(?:@(!?U?P[\dT])\s+)?([A-Z]\w*)((?:\.[\w?]+)*)(?:\s+(.
 _BETWEEN_OPERANDS = re.compile(r",(?![\d, ]*\})")
 _NEEDLESS_SPACE = re.compile(r" (?=[][+|])|(?<=[\[+,]) ")
 _WITH_OFFSET = re.compile(r"([\w .\[\]]+\+)(-?0x[1-9a-f][0-9a-f]{0,7})\]")
+_HEXADECIMAL, _LABEL = re.compile(r" ?-?0x[0-9a-f]{1,32}"), re.compile(r" ?`\(([\w.]+)\)")
 _WHOLE_INTEGER = re.compile(_INTEGER)
 _SUBTRACTION = re.compile(r"(?<=\w) ?- ?(?=\d[^][]*\])")
 _ALIASES = re.compile(r"^\.(MOV|SHL|IADD)\b")
@@ -81,6 +82,10 @@ def parse_instruction(text: str) -> Instruction:
 
 @lru_cache(1 << 14)
 def parse_operand(text: str) -> Operand:
+    if _HEXADECIMAL.fullmatch(text):
+        return Operand("I", (int(text, 16),))
+    if label := _LABEL.fullmatch(text):
+        return Operand("I", (label[1],))
     if access := _WITH_OFFSET.fullmatch(text):  # many differ in nothing else
         at_zero = parse_operand(access[1] + "0x0]")
         return Operand(at_zero.kind, (*at_zero.values[:-1], int(access[2], 16)))

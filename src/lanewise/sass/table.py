@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from lanewise.errors import UnsupportedError
@@ -17,6 +18,7 @@ from lanewise.sass.words import OPCODE, REUSE, STAY
 
 PATH = os.path.join(os.path.dirname(__file__), "encodings.txt")
 _MOST_SHAPES_SHOWN = 8
+_KIND = attrgetter("kind")
 
 
 class Row(NamedTuple):
@@ -59,7 +61,7 @@ class Table:
         self.sm = sm
         self._by_code: dict[int, list[Row]] = defaultdict(list)
         self._by_opcode: dict[str, list[Row]] = defaultdict(list)
-        self._by_shape: dict[tuple[str, tuple[str, ...]], list[Form]] = {}
+        self._by_kinds: dict[tuple[str, ...], list[Form]] = {}  # the opcode, then its operands'
         rows = [row for row in _contents()[0] if sm in row.targets]
         for row in sorted(rows, key=lambda row: not row.targets[sm]):
             self._by_code[row.code].append(row)
@@ -86,8 +88,11 @@ class Table:
 
     def encode(self, instruction: Instruction, address: int = 0) -> tuple[int, Form]:
         """The word, less its control fields. Labels must have been replaced by addresses."""
-        key, complaints = (instruction.opcode, shape(instruction.operands)), []
-        for form in self._by_shape.get(key) or self._shaped(*key):
+        key, complaints = (instruction.opcode, *map(_KIND, instruction.operands)), []
+        if (forms := self._by_kinds.get(key)) is None:
+            forms = self._shaped(instruction.opcode, shape(instruction.operands))
+            self._by_kinds[key] = forms
+        for form in forms:
             try:
                 return form.encode(instruction, address), form
             except Mismatch as mismatch:
@@ -114,7 +119,7 @@ class Table:
         ranked = sorted(
             rows, key=lambda row: (-row.targets[self.sm], -_form(row.text).fixed.mask.bit_count())
         )
-        return self._by_shape.setdefault((opcode, kinds), [_form(row.text) for row in ranked])
+        return [_form(row.text) for row in ranked]
 
 
 @cache

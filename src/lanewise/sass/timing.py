@@ -8,7 +8,6 @@ leaves, or that gave the right value on an H100.
 from __future__ import annotations
 
 import re
-from functools import cache
 from typing import NamedTuple
 
 from lanewise.sass.registers import GROUP_PRODUCTS
@@ -172,7 +171,6 @@ def longest_latency(unit: Unit) -> int:
     return max(_REGISTER_LATENCIES.get(unit, [unit.latency]))
 
 
-@cache
 def read_after_write(
     writer: Instruction, reader: Instruction, file: str, is_guard: bool, *is_first: bool
 ) -> int:
@@ -203,7 +201,6 @@ def read_after_write(
     return cycles - _WIDE_HALF_STEP if is_early or is_late else cycles
 
 
-@cache
 def write_after_write(first: Instruction, second: Instruction) -> int:
     """The second result must land after the first, which has a fixed latency."""
     source, sink = unit_of(first), unit_of(second)

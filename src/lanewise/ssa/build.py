@@ -83,6 +83,8 @@ def pack(parts: Sequence[Value]) -> Value:
 
 
 def unpack(value: Value, bits: int) -> list[Value]:
+    if value.bits == bits and value.ceiling:
+        return [value]
     return [resize(value >> shift, bits) for shift in range(0, value.bits, bits)]
 
 

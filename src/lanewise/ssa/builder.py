@@ -170,7 +170,7 @@ def expand(function: Function, lower: Callable[[Value], Value | None]) -> None:
             builder.move_to(block)
             for value in body:
                 builder.site = value.site
-                if not is_untouched(value.args):
+                if replacements and not is_untouched(value.args):
                     value.args = list(map(replacements.get, value.args, value.args))
                 lowered = lower(value)
                 if lowered is None:

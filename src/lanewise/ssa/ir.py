@@ -42,7 +42,7 @@ def _operator(op: str, swapped: bool = False) -> Callable[[Value, Value | int], 
 class Value:
     """An operation and its result. `bits` is 0 where there is no result."""
 
-    __slots__ = ("args", "attr", "bits", "block", "ceiling", "low_zeros", "op", "site")
+    __slots__ = ("args", "attr", "bits", "block", "ceiling", "known", "low_zeros", "op", "site")
 
     def __init__(self, op: str, bits: int, args: list[Value], attr: Any = None) -> None:
         self.op = op
@@ -54,11 +54,7 @@ class Value:
         # What holds whatever the inputs are: the unsigned maximum, and the low bits that are zero.
         self.ceiling = (1 << bits) - 1
         self.low_zeros = 0
-
-    @property
-    def known(self) -> int | None:
-        """The unsigned value, if this is a constant."""
-        return self.attr if self.op == "const" else None
+        self.known: int | None = None  # the unsigned value, if this is a constant
 
     def __bool__(self) -> bool:
         raise TypeError("a value has no truth until the kernel runs: use select() or when()")
@@ -95,7 +91,8 @@ def constant(number: int, bits: int) -> Value:
 @cache
 def _constant(number: int, bits: int) -> Value:
     value = Value("const", bits, [], number)
-    value.ceiling, value.low_zeros = number, trailing_zeros(number, bits)
+    value.known = value.ceiling = number
+    value.low_zeros = trailing_zeros(number, bits)
     return value
 
 

@@ -244,10 +244,8 @@ def decide_selection(_: Value, condition: Value, a: Value, b: Value) -> Value | 
 
 @rule(*(op for op, operation in OPERATIONS.items() if operation.reads_floats))
 def ignore_nan_bits(value: Value, *args: Value) -> Value | None:
-    if not any(arg.op == "canonical_nan" for arg in args):
-        return None
     bare = [arg.args[0] if arg.op == "canonical_nan" else arg for arg in args]
-    return emit(value.op, value.bits, *bare, attr=value.attr)
+    return None if bare == value.args else emit(value.op, value.bits, *bare, attr=value.attr)
 
 
 @rule("from_generic")

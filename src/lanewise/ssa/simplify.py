@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import filterfalse
+
 from lanewise.ssa.build import FALSE, TRUE
 from lanewise.ssa.builder import Builder
 from lanewise.ssa.graph import Dominators, sort_blocks
@@ -12,6 +14,7 @@ from lanewise.ssa.rewrite import negated
 
 _MOST_ROUNDS = 4
 _NEGLIGIBLE = 500  # another round is not worth it for one phi among so many values
+_NEVER_DEAD = {op for op, operation in OPERATIONS.items() if not operation.removable}
 
 
 def simplify(function: Function) -> None:
@@ -44,7 +47,7 @@ def _rewrite(function: Function) -> None:
             marks.append(len(available))
             builder.block, body, block.body = block, block.body, []
             for value in body:
-                if not is_untouched(value.args):
+                if replacements and not is_untouched(value.args):
                     value.args = list(map(replacements.get, value.args, value.args))
                 if value.op == "trap" and value.args[0] is FALSE:
                     continue
@@ -77,34 +80,42 @@ def _remove_trivial_phis(function: Function) -> int:
         changed = False
         for block in function.blocks:
             for phi in block.phis:
-                args = phi.args
-                if phi is not args[0] is not args[-1] is not phi and is_untouched(args):
+                first, last = phi.args[0], phi.args[-1]
+                is_settled = first not in replacements and last not in replacements
+                if is_settled and phi is not first is not last is not phi:
                     continue
-                distinct = set(args)
+                distinct = set(phi.args)
                 while not is_untouched(distinct):
                     distinct = set(map(replacements.get, distinct, distinct))
                 distinct.discard(phi)
                 if len(distinct) == 1:
                     replacements[phi], changed = distinct.pop(), True
-            if changed:
+            if changed and not is_untouched(block.phis):
                 block.phis = [phi for phi in block.phis if phi not in replacements]
     function.substitute(replacements)
     return len(replacements)
 
 
 def remove_dead_values(function: Function) -> None:
-    stack = [block.condition for block in function.blocks if block.condition is not None]
-    for block in function.blocks:
-        stack += [value for value in block.body if not OPERATIONS[value.op].removable]
-    live = set(stack)
-    for value in stack:  # it grows as we go
+    """One sweep backwards settles all but what only a loop's next turn uses."""
+    used = {block.condition for block in function.blocks}
+    dead = set()
+    for block in reversed(function.blocks):
+        for value in reversed(block.phis + block.body):
+            if value in used or value.op in _NEVER_DEAD:
+                used.update(value.args)
+            else:
+                dead.add(value)
+    revived = list(filter(used.__contains__, dead))
+    dead.difference_update(revived)
+    for value in revived:  # it grows as we go
         for arg in value.args:
-            if arg not in live:
-                live.add(arg)
-                stack.append(arg)
-    for block in function.blocks:
-        block.phis = list(filter(live.__contains__, block.phis))
-        block.body = list(filter(live.__contains__, block.body))
+            if arg in dead:
+                dead.remove(arg)
+                revived.append(arg)
+    for block in function.blocks if dead else ():
+        block.phis = list(filterfalse(dead.__contains__, block.phis))
+        block.body = list(filterfalse(dead.__contains__, block.body))
 
 
 def _merge_blocks(function: Function) -> None:

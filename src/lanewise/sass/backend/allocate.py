@@ -36,7 +36,7 @@ class _Bundle:
     __slots__ = ("lanes", "members")
 
     def __init__(self, members: Vector, lanes: list[list[Span]]) -> None:
-        self.lanes, self.members = lanes, list(members)  # each lane is sorted, and disjoint
+        self.lanes, self.members = lanes, [*members]  # each lane is sorted, and disjoint
 
     def absorb(self, other: _Bundle, shift: int) -> bool:
         """Lays the other's lanes over its own from `shift` on, unless they collide."""
@@ -53,6 +53,11 @@ class _Bundle:
             return False
         self.members += other.members
         return True
+
+    def rank(self) -> tuple[int, int]:
+        """Wide bundles go first, since narrow ones can fill the gaps; then the earliest."""
+        lanes = self.lanes
+        return -len(lanes), lanes[0][0][0] if len(lanes) == 1 else min(x[0][0] for x in lanes)
 
 
 @cache
@@ -91,6 +96,21 @@ def _union(few: list[Span], many: list[Span]) -> list[Span]:
     return many
 
 
+def _stretches(lanes: list[list[Span]], size: int) -> list[tuple[int, int]]:
+    """The lanes one after another, `size` apart, with spans that touch made one."""
+    found, row = [], 0
+    for lane in lanes:
+        first = last = lane[0][0]
+        for start, end, _ in lane:
+            if start != last:
+                found.append((row + first, row + last))
+                first = start
+            last = end
+        found.append((row + first, row + last))
+        row += size
+    return found
+
+
 def _first_fit(
     occupied: bytearray, size: int, spans: list[tuple[int, int]], width: int, lowest: int
 ) -> int | None:
@@ -110,49 +130,47 @@ def _first_fit(
 class _Attempt:
     def __init__(self, intervals: Intervals, file: str) -> None:
         self.intervals, self.file = intervals, file
-        self.places: dict[Reg, tuple[_Bundle, int]] = {}
+        self.bundles: dict[Reg, _Bundle] = {}
+        self.lanes: dict[Reg, int] = {}  # in its bundle, if that is not the first
         self.gathered: list[tuple[Op, int, Vector]] = []  # operands that get registers of their own
-        places, spans, self.ops = self.places, intervals.spans, intervals.ops
-        if file == "P":  # no copy between other registers concerns it
-            self.ops = [x for x in self.ops if x[2].text != COPY or x[2].defs[0][0].file == "P"]
-        for _, _, op in self.ops:
-            for vector in op.defs:
-                if (reg := vector[0]).file != file or reg in places:
-                    continue
-                if len(vector) > 1:
-                    self._bundle(vector, [spans[reg].copy() for reg in vector])
-                else:
-                    places[reg] = _Bundle(vector, [spans[reg].copy()]), 0
+        self.ops = intervals.ops if file == "R" else []  # predicates never form vectors
+        spans = intervals.spans
+        for vector in intervals.results[file]:
+            if len(vector) > 1:
+                self._bundle(vector, [spans[reg].copy() for reg in vector])
+            else:
+                self.bundles[vector[0]] = _Bundle(vector, [spans[vector[0]].copy()])
 
     def _bundle(self, vector: Vector, lanes: list[list[Span]]) -> None:
         bundle = _Bundle(vector, lanes)
-        self.places.update([(reg, (bundle, lane)) for lane, reg in enumerate(vector)])
+        for lane, reg in enumerate(vector):
+            self.bundles[reg], self.lanes[reg] = bundle, lane
 
     def join(self, a: Reg, b: Reg) -> None:
         """Makes them one register, if nothing in their bundles then collides."""
-        places = self.places
-        if b not in places:
+        bundles, lanes = self.bundles, self.lanes
+        if not (small := bundles.get(b)) or (big := bundles[a]) is small:
             return
-        (big, at), (small, lane) = places[a], places[b]
-        if big is small:
-            return
+        shift = lanes.get(a, 0) - lanes.get(b, 0)
         if (len(big.lanes) - len(small.lanes) or len(big.members) - len(small.members)) < 0:
-            big, at, small, lane = small, lane, big, at
-        if big.absorb(small, shift := at - lane):
+            big, small, shift = small, big, -shift
+        if big.absorb(small, shift):
             for reg in small.members:
-                places[reg] = big, places[reg][1] + shift
+                bundles[reg] = big
+                if shift:
+                    lanes[reg] = lanes.get(reg, 0) + shift
 
     def _is_in_order(self, vector: Vector) -> bool:
-        bundle, first = self.places.get(vector[0], (None, 1))
-        wanted = [(bundle, lane) for lane in range(first, first + len(vector))]
-        return not first % _alignment(len(vector)) and list(map(self.places.get, vector)) == wanted
+        bundle, first = self.bundles.get(vector[0]), self.lanes.get(vector[0], 0)
+        for lane, reg in enumerate(vector, first):
+            if self.bundles.get(reg) is not bundle or self.lanes.get(reg, 0) != lane:
+                return False
+        return bundle is not None and not first % _alignment(len(vector))
 
     def coalesce(self) -> None:
-        """What runs most often has first choice."""
-        ops = [item for item in self.ops if item[2].text == COPY]
-        if self.file == "R":
-            ops += [item for item in self.ops if item[2].text != COPY]
-        for _, position, op in sorted(ops, key=_START, reverse=True):
+        """What runs most often has first choice, and then copies have."""
+        copies = [item for item in self.intervals.copies if item[2].defs[0][0].file == self.file]
+        for _, position, op in sorted(copies + self.ops, key=_START, reverse=True):
             if op.text == COPY:
                 self.join(op.defs[0][0], op.uses[0][0])
                 continue
@@ -171,27 +189,19 @@ class _Attempt:
             self.join(new, old)
 
     def assign(self, count: int, reserved: set[int]) -> bool:
-        """Wide bundles go first, since narrow ones can fill the gaps."""
-        bundles = dict.fromkeys([bundle for bundle, _ in self.places.values()])
-        ordered = sorted(
-            bundles, key=lambda b: (-len(b.lanes), min(map(_START, map(_START, b.lanes))))
-        )
         lowest = {
-            self.places[reg][0]: op.lowest
+            self.bundles[reg]: op.lowest
             for _, _, op in self.ops
             if op.lowest
             for reg in flat(op.defs + op.uses)
-            if reg in self.places and self.file == "R"
+            if reg in self.bundles
         }
         size = self.intervals.size
         occupied = bytearray(size * min(count, _MORE_ROWS))  # a row of positions for each register
         for number in reserved:
             occupied[size * number : size * number + size] = _TO_OCCUPIED * size
-        for bundle in ordered:
-            width, lanes = len(bundle.lanes), enumerate(bundle.lanes)
-            spans = [
-                (size * i + start, size * i + end) for i, lane in lanes for start, end, _ in lane
-            ]
+        for bundle in sorted(dict.fromkeys(self.bundles.values()), key=_Bundle.rank):
+            width, spans = len(bundle.lanes), _stretches(bundle.lanes, size)
             least = lowest.get(bundle, 0)
             while (first := _first_fit(occupied, size, spans, width, least)) is None:
                 if len(occupied) == size * count:
@@ -201,7 +211,7 @@ class _Attempt:
             for start, end in spans:
                 occupied[row + start : row + end] = _TO_OCCUPIED * (end - start)
             for reg in bundle.members:
-                reg.number = first + self.places[reg][1]
+                reg.number = first + self.lanes.get(reg, 0)
         return True
 
     def insert_copies(self, code: Code) -> None:
@@ -234,5 +244,5 @@ def allocate_registers(code: Code, live: Liveness, most_registers: int) -> int:
     """Predicates first, since they spill to registers. Gives the count that the kernel declares."""
     intervals = _allocate_file(code, "P", PREDICATES, Intervals(code, live))
     intervals = _allocate_file(code, "R", most_registers - HIDDEN_REGISTERS, intervals)
-    highest = max((reg.number for reg in intervals.spans if reg.file == "R"), default=0)
+    highest = max([reg.number for reg in intervals.spans if reg.file == "R"], default=0)
     return highest + 1 + HIDDEN_REGISTERS

@@ -8,6 +8,7 @@ also waits for them itself, unless no branch can have parted them.
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import chain
 from typing import Any, NamedTuple
 
 from lanewise.sass.backend.native import WHOLE_WARP, opcode_of
@@ -25,6 +26,7 @@ from lanewise.ssa.loops import Forest, gather_edges, normalise_loops
 from lanewise.ssa.operations import OPERATIONS
 
 _BARRIERS = 16
+_TIMED = {op for op, operation in OPERATIONS.items() if not operation.pure}
 _FIRST_KEPT_BY_CALLS = 6
 _UNALIGNED = (
     "SHFL",
@@ -83,10 +85,6 @@ class _Flow:
         return block is join
 
 
-def _is_timed(value: Value) -> bool:
-    return not OPERATIONS[value.op].pure
-
-
 def _is_broadcast(value: Value) -> bool:
     """Whether a whole warp gets one result, whatever its lanes gave."""
     if value.op != "exchange" or value.args[0] is not WHOLE_WARP:
@@ -103,7 +101,7 @@ def _is_source_of_difference(value: Value) -> bool:
         return bool(attr.startswith("S2R") and not attr.endswith(_SAME_IN_A_BLOCK))
     if op == "load":
         return bool(attr.space in ("local", "generic") or attr.volatile)
-    return _is_timed(value) and not _is_broadcast(value)
+    return value.op in _TIMED and not _is_broadcast(value)
 
 
 class _Divergence:
@@ -113,24 +111,24 @@ class _Divergence:
         self.varying: set[Value] = set()
         self.parted: set[Block] = set()
         self._flow = flow
-        self._users: dict[Value, list[Value]] = defaultdict(list)
-        self._branches: dict[Value, list[Block]] = {}
+        users: dict[Value, list[Value]] = defaultdict(list)
+        branches: dict[Value, list[Block]] = {}
         self._split: set[Block] = set()
         for value in function.values():
             for arg in () if value.op == "exchange" and _is_broadcast(value) else value.args:
-                self._users[arg].append(value)
+                users[arg].append(value)
         for block in function.blocks:
             if block.condition is not None:
-                self._branches.setdefault(block.condition, []).append(block)
+                branches.setdefault(block.condition, []).append(block)
         self._values = [v for b in function.blocks for v in b.body if _is_source_of_difference(v)]
         self._blocks: list[Block] = []
-        while self._values or self._blocks:
-            if self._blocks:
+        while self._values:
+            found = set(self._values) - self.varying
+            self.varying |= found
+            self._values = list(chain.from_iterable(map(users.__getitem__, found)))
+            self._blocks += chain.from_iterable(map(branches.__getitem__, branches.keys() & found))
+            while self._blocks:
                 self._part(self._blocks.pop())
-            elif (value := self._values.pop()) not in self.varying:
-                self.varying.add(value)
-                self._values += self._users.get(value, ())
-                self._blocks += self._branches.get(value, ())
 
     def _part(self, branch: Block) -> None:
         if branch in self._split or len(branch.successors) < 2:
@@ -145,7 +143,7 @@ class _Divergence:
                 if block not in self.parted:
                     self.parted.add(block)
                     self._blocks.append(block)
-                    self._values += [*block.phis, *filter(_is_timed, block.body)]
+                    self._values += [*block.phis, *[v for v in block.body if v.op in _TIMED]]
                 block = self._flow.after[block]
 
 
@@ -216,9 +214,10 @@ def _polls(value: Value) -> bool:
 
 def _yield_in_waits(function: Function) -> None:
     """A lane that waits for another of its warp must let it run."""
-    used = {value for block in function.blocks for value in uses(block) if value.op != "phi"}
+    loops = Forest(function).loops
+    used = {value for block in function.blocks for value in uses(block)} if loops else ()
     polls = {value.block for value in used if _polls(value)}
-    for loop in Forest(function).loops if polls else ():
+    for loop in loops:
         if polls & loop.members:
             _insert(loop.header, 0, "YIELD")
 

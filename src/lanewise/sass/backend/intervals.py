@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from lanewise.sass.backend.machine import COPY, Code, Liveness, Op, Reg
+from lanewise.sass.backend.machine import COPY, Block, Code, Liveness, Op, Reg, Vector
 
 STRIDE = 4
 COPY_IN, READ, WRITE = range(3)
@@ -20,21 +20,16 @@ Span = tuple[int, int, Reg]  # its start, the first position after it, and the v
 class Intervals:
     def __init__(self, code: Code, live: Liveness) -> None:
         self.ops: list[tuple[int, int, Op]] = []  # with their loop depth and position
-        self.values: dict[Reg, Reg] = {}
-        self._blocks, starts, self.size = code.blocks, [], 0
-        for block in code.blocks:
-            self.values.update(
-                [(op.defs[0][0], op.uses[0][0]) for op in block.head if op.text == COPY]
-            )
-            starts.append(self.size)
-            self.ops += [
-                (block.depth, self.size + STRIDE * at, op) for at, op in enumerate(block.ops())
-            ]
-            self.size = STRIDE * (len(self.ops) + len(starts))
-        # Each register's are sorted, and disjoint.
-        self.spans: dict[Reg, list[Span]] = {
-            reg: [] for _, _, op in self.ops for vector in op.defs for reg in vector
+        self.copies: list[tuple[int, int, Op]] = []  # which are not among those
+        self.values = {
+            op.defs[0][0]: op.uses[0][0] for b in code.blocks for op in b.head if op.text == COPY
         }
+        self._blocks, starts, self.size = code.blocks, [], 0
+        self.results: dict[str, list[Vector]] = {"R": [], "P": []}  # by file, each once
+        self.spans: dict[Reg, list[Span]] = {}  # each register's are sorted, and disjoint
+        for block in code.blocks:
+            starts.append(self.size)
+            self._list(block)
         self._carriers = set(self.values.values())
         self._carriers.update([op.defs[0][0] for b in code.blocks for op in b.tail if op.defs])
         self._ends: dict[Reg, int] = {}  # of the spans whose start is yet to be found
@@ -46,6 +41,18 @@ class Intervals:
         self._cross(0, {}, [])
         for spans in self.spans.values():
             spans.reverse()
+
+    def _list(self, block: Block) -> None:
+        spans, position = self.spans, self.size
+        for op in block.ops():
+            (self.copies if op.text == COPY else self.ops).append((block.depth, position, op))
+            position += STRIDE
+            for vector in op.defs:
+                if vector[0] not in spans:
+                    self.results[vector[0].file].append(vector)
+                    for reg in vector:
+                        spans[reg] = []
+        self.size = position + STRIDE
 
     def value(self, reg: Reg) -> Reg:
         return self.values.get(reg, reg)
@@ -76,12 +83,15 @@ class Intervals:
         for op in reversed(ops):
             position -= STRIDE
             written = position + WRITE
+            if op.text == COPY:
+                reg, source = op.defs[0][0], op.uses[0][0]
+                spans[reg].append((written, ends.pop(reg, written + 1), values.get(source, source)))
+                ends.setdefault(source, written)
+                continue
             for vector in op.defs:
                 for reg in vector:
-                    if op.text == COPY:
-                        value = values.get(source := op.uses[0][0], source)
-                    else:  # what a carrier gets for the next turn is not the phi of this one
-                        value = Reg() if reg in self._carriers else reg
+                    # What a carrier gets for the next turn is not the phi of this one.
+                    value = Reg() if reg in self._carriers else reg
                     spans[reg].append((written, ends.pop(reg, written + 1), value))
             if op.merges:
                 for reg, old in op.merged():
@@ -89,4 +99,4 @@ class Intervals:
             for vector in op.uses:
                 for reg in vector:
                     if reg not in ends:
-                        ends[reg] = position + READ + 1
+                        ends[reg] = written

@@ -16,30 +16,34 @@ from lanewise.sass.backend.machine import (
     Code,
     Op,
     Reg,
+    Vector,
     flat,
     live_out,
+    read_by,
 )
 from lanewise.sass.backend.target import FIRST_ARGUMENT, FRAME_ALIGN, STACK_TOP, Target
+from lanewise.sass.syntax import RZ
 from lanewise.sass.words import WORD_SIZE
 
 _NEIGHBOUR = re.compile(r"R(\d+), <\+(\d)>")
 _PRODUCT = re.compile(r"FFMA (R\d+), (R\d+), (R\d+), (R\d+)")
 # Lanes that meet from different places run one of their instructions, so all name these registers.
 _COLLECTIVE_MASK, _COLLECTIVE_FIRST, _COLLECTIVE_END, _COLLECTIVE_PREDICATE = 0, 2, 5, 6
+_NAMES = {file: [f"{file or 'R'}{number}" for number in range(RZ)] for file in ("", "R", "P")}
 _LINK, _START = 6, ".L_start"
 # The calling convention of the driver's functions.
-_RETURN_ADDRESS, _CALLEE, _SYSTEM_REGISTERS = 20, 2, 24
+_RETURN_ADDRESS, _CALLEE, SYSTEM_REGISTERS = 20, 2, 24
 
 
 def reserve_registers(code: Code, target: Target) -> None:
-    if any(op.text.startswith(COLLECTIVE) for op in code.ops()):
+    if code.has_collectives:
         code.reserved["R"] |= {_COLLECTIVE_MASK, *range(_COLLECTIVE_FIRST, _COLLECTIVE_END)}
         code.reserved["R"] |= set() if target.is_hopper else {_LINK, _LINK + 1}
         code.reserved["P"].add(_COLLECTIVE_PREDICATE)
 
 
 def _name(reg: Reg) -> str:
-    return f"{reg.file or 'R'}{reg.number}"
+    return _NAMES[reg.file][reg.number]
 
 
 def _move(target: Reg, source: Reg) -> list[str]:
@@ -54,8 +58,8 @@ def _guard(op: Op) -> str:
     return f"{op.guard}{_name(op.uses[-1][0])} " if op.guard else ""
 
 
-def _spelled(text: str, regs: list[Reg]) -> list[str]:
-    text = text.format(*map(_name, regs))
+def _spelled(text: str, vectors: list[Vector]) -> list[str]:
+    text = text.format(*[_name(vector[0]) for vector in vectors])
     if "<" in text:
         text = _NEIGHBOUR.sub(lambda m: f"R{m[1]}, R{int(m[1]) + int(m[2])}", text)
     return text.splitlines()
@@ -68,7 +72,7 @@ class _Writer:
         self.labels = 0
         self.saved: dict[Op, list[Reg]] = {}
         self.save_area = code.frame
-        if any(op.text.startswith(SYSTEM_CALL) for op in code.ops()):
+        if code.has_calls:
             self._plan_calls()
 
     def _plan_calls(self) -> None:
@@ -101,11 +105,11 @@ class _Writer:
     def lines(self, op: Op) -> list[str]:
         if op.text == COPY:
             return _move(op.defs[0][0], op.uses[0][0])
-        if op.text.startswith(COLLECTIVE):
+        if self.code.has_collectives and op.text.startswith(COLLECTIVE):
             return self._collective(op)
-        if op.text.startswith(SYSTEM_CALL):
+        if op in self.saved:
             return self._call(op)
-        lines = _spelled(op.text, [vector[0] for vector in op.defs + op.uses])
+        lines = _spelled(op.text, op.defs + op.uses)
         if op.guard:
             lines = [_guard(op) + line for line in lines]
         if AGAIN in op.text:
@@ -125,10 +129,10 @@ class _Writer:
                 for reg in vector
             ]
             lines += (line for a, b in zip(fixed, vector, strict=True) for line in _move(a, b))
-            named.append(fixed[0])
+            named.append(tuple(fixed))
         result, after = Reg("R", _COLLECTIVE_FIRST), self.label()
         body = (
-            *_spelled(op.text.removeprefix(COLLECTIVE), [result] * len(op.defs) + named),
+            *_spelled(op.text.removeprefix(COLLECTIVE), [(result,)] * len(op.defs) + named),
             f"MOV {_name(result)}, {_name(result)}",  # so that no scoreboard outlives the meeting
         )
         if self.target.is_hopper:
@@ -210,11 +214,12 @@ def _opposite(guard: str) -> str:
 def lay_out(code: Code, target: Target, frame_align: int) -> list[str]:
     writer = _Writer(code, target)
     bodies: dict[Block, list[str]] = {}
+    uses_stack = False
     for block in code.blocks:
         ops = block.ops()[:-1] if len(block.successors) > 1 else block.ops()
         ops = [op for op in ops if op.text != COPY or op.defs[0][0].number != op.uses[0][0].number]
+        uses_stack |= STACK in read_by(ops)
         bodies[block] = _with_reuse([line for op in ops for line in writer.placed(op)])
-    code.least_registers = _SYSTEM_REGISTERS * bool(writer.saved)
 
     def destination(block: Block) -> Block | None:
         """Past any empty blocks. None if that is the thread's end."""
@@ -246,7 +251,7 @@ def lay_out(code: Code, target: Target, frame_align: int) -> list[str]:
             lines.append(guard + jump(taken[0]))
         if otherwise is None or otherwise is not following:
             lines.append(jump(otherwise))
-    if code.frame or any(STACK in vector for op in code.ops() for vector in op.uses):
+    if code.frame or uses_stack:
         opening = [f"MOV R1, c[0x0][{STACK_TOP:#x}]", f"IADD3 R1, R1, {-code.frame:#x}, RZ"]
         if frame_align > FRAME_ALIGN:
             opening.append(f"LOP3.LUT R1, R1, {-frame_align:#x}, RZ, 0xc0, !PT")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum, auto
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from lanewise.ssa.ir import Site
@@ -23,6 +23,12 @@ class Reg:
 
 Vector = tuple[Reg, ...]  # consecutive registers, aligned to their count
 STACK = Reg("", 1)
+
+
+def registers_for(bits: int) -> Vector:
+    if bits <= 32:
+        return (Reg("P" if bits == 1 else "R"),)
+    return tuple([Reg() for _ in range(bits // 32)])
 
 
 class Order(IntEnum):
@@ -127,7 +133,7 @@ class Code:
         self.spilled = 0  # of those
         self.barriers = 0
         self.sources: dict[str, str] | None = None  # "file:line" of labels, if they are wanted
-        self.least_registers = 0  # to declare
+        self.has_calls = self.has_collectives = False
         self.reserved: dict[str, set[int]] = {"R": {STACK.number}, "P": set()}
 
     def ops(self) -> Iterator[Op]:
@@ -141,6 +147,10 @@ class Code:
 
 def flat(vectors: Sequence[Vector]) -> list[Reg]:
     return [reg for vector in vectors for reg in vector if reg.file]
+
+
+def read_by(ops: Iterable[Op]) -> set[Reg]:
+    return {reg for op in ops for vector in op.uses for reg in vector}
 
 
 Liveness = dict[Block, dict[Reg, None]]
@@ -158,7 +168,8 @@ def live_out(code: Code) -> Liveness:
                     if reg not in own:
                         read[reg] = None
             for vector in op.defs:
-                own.update(vector)
+                for reg in vector:
+                    own.add(reg)
         read.pop(STACK, None)
     live: Liveness = {block: {} for block in code.blocks}
     stale = set(code.blocks)
@@ -179,17 +190,19 @@ def live_out(code: Code) -> Liveness:
 def remove_dead_code(code: Code) -> None:
     """Selection leaves behind each instruction whose work a fused one took over."""
     needed: set[Reg] = set()
-    dead = [op for block in reversed(code.blocks) for op in reversed(block.ops())]
+    dead = [*code.ops()][::-1]
     doubts = len(dead) + 1
     while len(dead) < doubts:  # a loop's next turn may need what seemed dead
         doubts, doubtful, dead = len(dead), dead, []
         for op in doubtful:
             is_used = op.defs and op.defs[0][0] in needed
             if is_used or op.order > Order.READ or not all(map(needed.isdisjoint, op.defs)):
-                needed.update(*op.uses)
+                for vector in op.uses:
+                    for reg in vector:
+                        needed.add(reg)
             else:
                 dead.append(op)
-    gone = set(dead)
+    is_dead = set(dead).__contains__
     for block in code.blocks:
         for ops in (block.head, block.body, block.tail):
-            ops[:] = [op for op in ops if op not in gone]
+            ops[:] = filterfalse(is_dead, ops)

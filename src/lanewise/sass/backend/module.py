@@ -19,6 +19,7 @@ from lanewise.sass import hazards
 from lanewise.sass.assemble import Item, Line, assemble_code
 from lanewise.sass.backend import ampere
 from lanewise.sass.backend.bind import SYSTEM_STACK, Addresses
+from lanewise.sass.backend.layout import SYSTEM_REGISTERS
 from lanewise.sass.backend.pipeline import Compiled, compile_kernel
 from lanewise.sass.backend.target import BULK_GROUPS, SMALL_GROUPS, SYSTEM_CALLS, TARGETS, Options
 from lanewise.sass.syntax import SassError, parse_instruction
@@ -155,7 +156,7 @@ def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.
         raise UnsupportedError(
             f"the back end cannot encode `{binding.kernel.name}`: {error}"
         ) from None
-    registers = max(assembly.registers, compiled.code.least_registers)
+    registers = max(assembly.registers, SYSTEM_REGISTERS * compiled.code.has_calls)
     with stage("check_hazards"):
         found = hazards.check_flow(assembly.flow, registers)
     if found:

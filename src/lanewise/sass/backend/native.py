@@ -62,8 +62,8 @@ def is_staged(text: str) -> bool:
 
 
 @lru_cache(1 << 12)
-def source_letters(text: str) -> list[str]:
-    return [letter for letter, _ in PLACES.findall(text) if letter != "d"]
+def source_letters(text: str) -> str:
+    return "".join(letter for letter, _ in PLACES.findall(text) if letter != "d")
 
 
 def bank(number: int, offset: int, bits: int = 32, ceiling: int | None = None) -> Value:

@@ -10,7 +10,17 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections import defaultdict
 
-from lanewise.sass.backend.machine import COPY, STACK, Block, Code, Liveness, Op, Order, Reg, flat
+from lanewise.sass.backend.machine import (
+    COPY,
+    STACK,
+    Block,
+    Code,
+    Liveness,
+    Op,
+    Order,
+    Reg,
+    read_by,
+)
 from lanewise.sass.backend.native import opcode_of
 from lanewise.sass.backend.target import PREDICATES
 from lanewise.sass.words import HIDDEN_REGISTERS
@@ -47,21 +57,24 @@ def _cost(op: Op) -> tuple[int, str, int]:
 
 def _pressure(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
     """How many registers of each file are live after each instruction of the body."""
-    live = {*live_after, STACK}
-    for op in reversed(block.tail):
-        live.difference_update(*op.defs)
-        live.update(*op.uses)
+    live = {*live_after, STACK}.difference([op.defs[0][0] for op in block.tail if op.defs])
+    live |= read_by(block.tail)
     predicates = [reg.file for reg in live].count("P")
-    profile = []
+    profile: dict[str, list[int]] = {"R": [], "P": []}
     for op in reversed(block.body):
-        profile.append((len(live) - 1 - predicates, predicates))
+        profile["R"].append(len(live) - 1 - predicates)
+        profile["P"].append(predicates)
         for vector in op.defs:
-            predicates -= vector[0].file == "P" and vector[0] in live
-            live.difference_update(vector)
+            for reg in vector:
+                if reg in live:
+                    live.remove(reg)
+                    predicates -= reg.file == "P"
         for vector in op.uses:
-            predicates += vector[0].file == "P" and vector[0] not in live
-            live.update(vector)
-    return {file: [counts[at] for counts in reversed(profile)] for at, file in enumerate("RP")}
+            for reg in vector:
+                if reg not in live:
+                    live.add(reg)
+                    predicates += reg.file == "P"
+    return {file: counts[::-1] for file, counts in profile.items()}
 
 
 def _dependences(block: Block, latencies: list[int]) -> list[list[tuple[int, int]]]:
@@ -71,10 +84,10 @@ def _dependences(block: Block, latencies: list[int]) -> list[list[tuple[int, int
     makers: dict[Reg, int] = {}
     # A loop's next value is made after the last use of this one, so that they can share a register.
     phis = {op.uses[0][0]: op.defs[0][0] for op in block.head if op.text == COPY}
-    copies = (op for op in block.tail if op.text == COPY and op.defs[0][0] in phis)
+    copies = [op for op in block.tail if phis and op.text == COPY and op.defs[0][0] in phis]
     replaces = {op.uses[0][0]: phis[op.defs[0][0]] for op in copies}
     readers: dict[Reg, list[int]] = {reg: [] for reg in replaces.values()}
-    wall = fence = -1
+    wall, fence, free = -1, -1, Order.FREE
     writes: list[int] = []  # since the last fence
     reads: list[int] = []
     for index, op in enumerate(ops):
@@ -91,7 +104,7 @@ def _dependences(block: Block, latencies: list[int]) -> list[list[tuple[int, int
                 makers[reg] = index
                 if reg in replaces:
                     earlier += readers[replaces[reg]]
-        if op.order > Order.FREE:
+        if op.order is not free:
             earlier.append(fence)
             if op.order is Order.WALL:
                 earlier += range(wall + 1, index)
@@ -115,7 +128,7 @@ class _Scheduler:
         self.ops = ops = block.body
         latencies, self.units, self.pauses = zip(*map(_cost, ops), strict=True)
         self.after = _dependences(block, list(latencies))
-        kept = {*live_after, STACK, *[reg for op in block.tail for reg in flat(op.uses)]}
+        kept = {*live_after, STACK, *read_by(block.tail)}
         # What each one adds to the live registers, if it is placed now.
         self.growth = {file: [0] * len(ops) for file in "RP"}
         self.sources: list[list[Reg]] = []  # those that may end here, in a fixed order
@@ -123,11 +136,12 @@ class _Scheduler:
         for index, op in enumerate(ops):
             for vector in op.defs:
                 self.growth[vector[0].file][index] += len(vector)
-            self.sources.append(
-                [*{reg: None for regs in op.uses for reg in regs if reg not in kept}]
-            )
-            for reg in self.sources[-1]:
-                self.readers[reg].append(index)
+            self.sources.append(sources := [])
+            for vector in op.uses:
+                for reg in vector:
+                    if reg not in kept and reg not in sources:
+                        sources.append(reg)
+                        self.readers[reg].append(index)
         for reg, readers in self.readers.items():
             self.growth[reg.file][readers[0]] -= len(readers) == 1
         tested = block.tail[-1].uses[-1] if block.tail and block.tail[-1].guard else None
@@ -177,14 +191,10 @@ class _Scheduler:
         now = first = 0
         while ready:
             end = min(bisect_left(ready, first + _WINDOW), _CANDIDATES)
-            ranked = [
-                (
-                    time if (time := earliest[at]) > (free := free_at[units[at]]) else free,
-                    depths[at],
-                    at,
-                )
-                for at in ready[:end]
-            ]
+            ranked = []
+            for at in ready[:end]:
+                time, free = earliest[at], free_at[units[at]]
+                ranked.append((time if time > free else free, depths[at], at))
             ranked.sort()
             for now, _, index in ranked:  # noqa: B007
                 if index == first or self.rises(index, first, files):
@@ -228,22 +238,27 @@ def _thrifty_order(block: Block, live_after: dict[Reg, None]) -> list[Op]:
     return [plan.ops[index] for index in order]
 
 
-def _most(profile: dict[str, list[int]]) -> tuple[int, int]:
-    return max(profile["R"], default=0), max([PREDICATES, *profile["P"]])
+def _excess(profile: dict[str, list[int]]) -> int:
+    """Registers, and the predicates that will spill to them, but for a constant."""
+    return max(profile["R"]) + max(PREDICATES, *profile["P"])
 
 
 def _loads(block: Block) -> int:
     return sum(_cost(op)[0] >= _FROM_MEMORY for op in block.body)
 
 
+def _is_high(block: Block, pressure: int) -> bool:
+    needed = pressure + _UNUSABLE
+    return needed > _STEPS[0] and (needed > _COMFORTABLE or block.is_cold or not _loads(block))
+
+
 def _relieved(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
     """The block's pressure, after a change of order if that lowers it where it is high."""
     profile, body = _pressure(block, live_after), block.body
-    wanted = _STEPS[0] if block.is_cold or not _loads(block) else _COMFORTABLE
-    if _most(profile)[0] + _UNUSABLE > wanted and _LEAST_RELIEF < len(body) < _LONGEST_RELIEVED:
+    if _LEAST_RELIEF < len(body) < _LONGEST_RELIEVED and _is_high(block, max(profile["R"])):
         block.body = _thrifty_order(block, live_after)
         thrifty = _pressure(block, live_after)
-        if sum(_most(thrifty)) + _LEAST_RELIEF * (not block.is_cold) < sum(_most(profile)):
+        if _excess(thrifty) + _LEAST_RELIEF * (not block.is_cold) < _excess(profile):
             return thrifty
         block.body = body
     return profile
@@ -252,12 +267,12 @@ def _relieved(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]
 def schedule(code: Code, live: Liveness, most_registers: int, margin: int) -> int:
     """Gives the number of registers that it aimed for."""
     profiles = {block: _relieved(block, live[block]) for block in code.blocks}
-    needed = max(_most(profile)[0] for profile in profiles.values()) + _UNUSABLE
+    peaks = {block: max(profiles[block]["R"], default=0) + _UNUSABLE for block in code.blocks}
     # A loop's loads need registers to be under way together.
-    wanted = needed
-    for block, profile in profiles.items():
+    wanted = needed = max(peaks.values())
+    for block, peak in peaks.items():
         room = max(_LEAST_ROOM, min(_loads(block) if block.depth else 0, _MOST_ROOM))
-        wanted = max(wanted, _most(profile)[0] + _UNUSABLE + room * (not block.is_cold))
+        wanted = max(wanted, peak + room * (not block.is_cold))
     step = next((step for step in _STEPS if step >= wanted), _STEPS[-1])
     if needed <= _COMFORTABLE < step:
         step = _COMFORTABLE

@@ -13,9 +13,9 @@ _CONSTANT_DISCOUNT = 0.25
 
 def _most_live(intervals: Intervals, file: str) -> int:
     changes = [0] * (intervals.size + 1)
-    for reg, spans in intervals.spans.items():
-        if reg.file == file:
-            for start, end, _ in spans:
+    for vector in intervals.results[file]:
+        for reg in vector:
+            for start, end, _ in intervals.spans[reg]:
                 changes[start] += 1
                 changes[end] -= 1
     return max(accumulate(filter(None, changes)), default=0)

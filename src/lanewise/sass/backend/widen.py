@@ -12,10 +12,7 @@ _WRAPPING = ("add", "sub", "mul")
 _UNSIGNED = ("and", "or", "xor", "umin", "umax", "eq", "ult", "select")
 _SIGNED = ("smin", "smax", "slt")
 _SHIFTS = ("shl", "lshr", "ashr")
-
-
-def _is_narrow(bits: int) -> bool:
-    return 1 < bits < 32
+_NARROW = frozenset(range(2, 32))  # widths
 
 
 def widen_narrow_values(function: Function) -> None:
@@ -23,7 +20,7 @@ def widen_narrow_values(function: Function) -> None:
         value: value.bits
         for block in function.blocks
         for value in (*block.phis, *block.body, *uses(block))
-        if _is_narrow(value.bits)
+        if value.bits in _NARROW
     }
     if not narrow:
         return
@@ -37,7 +34,7 @@ def widen_narrow_values(function: Function) -> None:
         given = widths[value]
         if value.op in ("load", "guarded", "part", "store", "machine_effect"):
             return None
-        if value not in narrow and not any(map(_is_narrow, given)):
+        if value not in narrow and _NARROW.isdisjoint(given):
             return None
         result = _widened(value, max(given))
         return result & (1 << value.bits) - 1 if value in narrow else result
@@ -46,13 +43,13 @@ def widen_narrow_values(function: Function) -> None:
 
 
 def _extended(word: Value, bits: int) -> Value:
-    return ashr(word << 32 - bits, 32 - bits) if _is_narrow(bits) else word
+    return ashr(word << 32 - bits, 32 - bits) if bits in _NARROW else word
 
 
 def _widened(value: Value, bits: int) -> Value:
     """Right in the low bits. `bits` is the width that the arguments had."""
     op, args = value.op, value.args
-    width = 32 if _is_narrow(value.bits) else value.bits
+    width = 32 if value.bits in _NARROW else value.bits
     if op in ("zext", "trunc"):
         return resize(args[0], width)
     if op == "sext":

@@ -64,8 +64,8 @@ def _body(kernel: Kernel, function: Function) -> None:
     statements = kernel.statements
     kernel.polls = any(statement.opcode == "YIELD" for statement in statements)
     targets = {statement.target for statement in statements if statement.opcode == "BRA"}
-    for index, (word, instruction, _) in enumerate(statements):
-        address = index * WORD_SIZE
+    for index, statement in enumerate(statements):
+        instruction, address = statement.instruction, index * WORD_SIZE
         if address in targets:
             kernel.start_block(address)
         try:
@@ -73,7 +73,7 @@ def _body(kernel: Kernel, function: Function) -> None:
                 raise Unliftable
             kernel.lift(instruction, address)
         except (Unliftable, KeyError, ValueError, TypeError):
-            text = format_instruction(instruction) if instruction else f"{word:#034x}"
+            text = format_instruction(instruction) if instruction else f"{statement.word:#034x}"
             place = f"at {address:#x} of `{function.name}`"
             raise UnsupportedError(f"the virtual device cannot run `{text}`, {place}") from None
 

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from functools import partial
 from importlib import import_module
 
 from lanewise.sass.backend import machine
-from lanewise.sass.backend.machine import BRANCH, IDENTITY, Code, Op, Order, Reg, Vector, copy
+from lanewise.sass.backend.machine import (
+    BRANCH,
+    IDENTITY,
+    Code,
+    Op,
+    Order,
+    Reg,
+    Vector,
+    copy,
+    registers_for,
+)
 from lanewise.sass.backend.native import COLD, SHARED_BASE
 from lanewise.sass.backend.selection.selector import RULES, Selector, Word, loading
 from lanewise.sass.backend.selection.warpgroup import close_block
@@ -37,22 +46,17 @@ def _fill(s: Selector, carrier: Reg, word: Word) -> Op:
     if isinstance(word, Reg):
         return copy(carrier, word)
     if carrier.file == "P":
-        text, regs = s.predicate(word)
-        return Op(f"PLOP3.LUT {{}}, PT, {text}, {IDENTITY}", [(carrier,)], [regs] if regs else [])
+        source = s.predicate(word)
+        used = [source.regs] if source.regs else []
+        return Op(f"PLOP3.LUT {{}}, PT, {source.text}, {IDENTITY}", [(carrier,)], used)
     return Op(loading(word), [(carrier,)], [])
-
-
-def _fresh(value: Value) -> Vector:
-    if value.bits <= 32:
-        return (Reg("P" if value.bits == 1 else "R"),)
-    return tuple([Reg() for _ in range(value.bits // 32)])
 
 
 def _select_block(
     s: Selector, block: Block, carriers: dict[Value, Vector], is_header: bool
 ) -> None:
     for phi in block.phis:
-        regs = s.results[phi] = _fresh(phi) if is_header else carriers[phi]
+        regs = s.results[phi] = registers_for(phi.bits) if is_header else carriers[phi]
         if is_header:  # its carrier is filled while this turn's value may still be needed
             s.block.head += map(copy, regs, carriers[phi])
     for value in block.body:
@@ -61,11 +65,11 @@ def _select_block(
         s.site = value.site
         s.results[value] = RULES[value.op](s, value, *value.args) or ()
     close_block(s)
-    fill = partial(_fill, s)
     for successor in block.successors:
-        index = successor.predecessors.index(block)
+        index, tail = successor.predecessors.index(block), s.block.tail
         for phi in successor.phis:
-            s.block.tail += map(fill, carriers[phi], s.words(phi.args[index]))
+            for carrier, word in zip(carriers[phi], s.words(phi.args[index])):  # noqa: B905
+                tail.append(_fill(s, carrier, word))
     if block.condition is not None:
         branch = Op(BRANCH, [], [], Order.WALL)
         s.put_guard(branch, s.word(block.condition))
@@ -77,7 +81,7 @@ def select_instructions(function: Function, target: Target, awaits_products: boo
     forest, s = Forest(function), Selector(function, target, awaits_products)
     nests = {block: _nest(forest.innermost.get(block)) for block in forest.compact_order()}
     blocks = {block: machine.Block(len(nest)) for block, nest in nests.items()}
-    carriers = {phi: _fresh(phi) for block in blocks for phi in block.phis}
+    carriers = {phi: registers_for(phi.bits) for block in blocks for phi in block.phis}
     for block, made in blocks.items():
         made.successors = [blocks[other] for other in block.successors]
         made.predecessors = [blocks[other] for other in block.predecessors]

@@ -65,7 +65,7 @@ def _meet(s: Selector, meeting: Meeting, text: str, bits: int, mask: Value, *arg
             for arg in (*args, mask)
         ]
         op = from_text(s, text, bits, held, Order.FENCE)
-        op.text = COLLECTIVE + op.text
+        op.text, s.code.has_collectives = COLLECTIVE + op.text, True
     else:
         if meeting.waits and mask is WHOLE_WARP and s.target.is_hopper:
             s.emit("WARPSYNC.ALL", [], order=Order.FENCE)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import cache
+from itertools import product
 
 from lanewise.sass.backend.machine import Reg
 from lanewise.sass.backend.native import opcode_of
@@ -46,7 +48,8 @@ def any_bits(s: Selector, a: Word, b: Word) -> Reg:
     return s.compute("LOP3.LUT", "RZ", s.register(a), s.flexible(b), "RZ, 0xc0, !PT", file="P")
 
 
-def _apply_table(table: int, columns: list[int]) -> int:
+@cache
+def _apply_table(table: int, *columns: int) -> int:
     result = 0
     for row in range(8):
         if table >> row & 1:
@@ -68,18 +71,18 @@ def bitwise(
             return x
         if op != "xor" and y == (0 if op == "and" else WORD):
             return y
-    for opened in (fusable, (fusable[0], False), (False, fusable[1]), (False, False)):
-        sides = [
-            (may and s.tables.get(word)) or ((word, 0, 0), _COLUMNS[0])
-            for word, may in zip((a, b), opened, strict=True)
-        ]
-        inputs = [w for w in dict.fromkeys((*sides[0][0], *sides[1][0])) if w not in (0, WORD)]
-        if len(inputs) <= 3 and sum(not is_register(word) for word in inputs) <= 1:
+    alone = ((a, 0, 0), _COLUMNS[0]), ((b, 0, 0), _COLUMNS[0])
+    lefts = (fusable[0] and s.tables.get(a)) or alone[0], alone[0]
+    rights = (fusable[1] and s.tables.get(b)) or alone[1], alone[1]
+    for sides in product(lefts, rights):
+        inputs = [w for w in dict.fromkeys(sides[0][0] + sides[1][0]) if w not in (0, WORD)]
+        fixed = [word for word in inputs if not isinstance(word, Reg)]
+        if len(inputs) <= 3 and len(fixed) <= 1:
             break
-    *others, last = sorted(inputs, key=lambda word: not is_register(word))
+    *others, last = [word for word in inputs if word not in fixed] + fixed if fixed else inputs
     slots = (*others, 0)[0], last, (*others, 0, 0)[1]
     column: dict[Word, int] = {**dict(zip(slots, _COLUMNS, strict=True)), 0: 0, WORD: 0xFF}
-    truth = _LOGIC[op](*(_apply_table(table, [column[w] for w in words]) for words, table in sides))
+    truth = _LOGIC[op](*[_apply_table(table, *map(column.get, words)) for words, table in sides])
     parts = s.register(slots[0]), s.flexible(slots[1]), s.register(slots[2])
     result = s.compute("LOP3.LUT", *parts, hex(truth), "!PT")
     s.tables[result] = slots, truth

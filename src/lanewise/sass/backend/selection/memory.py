@@ -134,7 +134,7 @@ def atomic(s: Selector, value: Value, address: Value, *operands: Value) -> Words
     result = tuple(Reg() for _ in range(value.bits // 32))
     place = address_operand(s, kind.space, address, takes_uniform=not modifiers.startswith("CAS"))
     if modifiers.startswith("CAS") and kind.space != "shared":  # it has no room for a descriptor
-        place = place._replace(text=place.text.partition("]")[2].replace(".64", ""))
+        place = Operand(place.text.partition("]")[2].replace(".64", ""), place.regs)
         data = [Operand("{}", s.own_registers(s.words(operand))) for operand in operands]
     elif modifiers.startswith("CAS"):  # its two operands must be neighbours
         if value.bits > 64:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain, count
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar
 
 from lanewise.sass.backend.machine import IDENTITY, STACK, Block, Code, Op, Order, Reg, Vector
 from lanewise.sass.backend.native import SHARED_BASE, STACK_POINTER
@@ -46,9 +46,11 @@ Word = Reg | int | Bank | Uniform | Not
 Words = tuple[Word, ...]
 
 
-class Operand(NamedTuple):
-    text: str
-    regs: Vector = ()
+class Operand:
+    __slots__ = ("regs", "text")
+
+    def __init__(self, text: str, regs: Vector = ()) -> None:
+        self.text, self.regs = text, regs
 
 
 _ZERO = Operand("RZ")
@@ -96,6 +98,37 @@ def _is_bank_pair(words: Words) -> bool:
     return words[1:] == (Bank(first.number, first.offset + 4),)
 
 
+def _instruction(
+    name: str, defs: list[Vector], parts: Sequence[Part], order: Order = Order.FREE
+) -> Op:
+    texts, used = ["{}"] * len(defs), []
+    for part in parts:
+        if isinstance(part, Operand):
+            texts.append(part.text)
+            if part.regs:
+                used.append(part.regs)
+        elif isinstance(part, str):
+            texts.append(part)
+        else:
+            texts.append("{}")
+            used.append((part,))
+    return Op(f"{name} {', '.join(texts)}", defs, used, order)
+
+
+def _fixed_words(value: Value) -> Words:
+    """Of a value that no instruction makes."""
+    if value.op == "const":
+        return tuple([value.attr >> shift & WORD for shift in range(0, value.bits, 32)])
+    if value.op == "bank":
+        number, offset = value.attr
+        return tuple(Bank(number, offset + at) for at in range(0, value.bits // 8, 4))
+    if value is SHARED_BASE:
+        return (Uniform(BLOCK_BASE),)
+    if value is STACK_POINTER:
+        return (STACK,)
+    raise Refusal(value.site)
+
+
 class Selector:
     def __init__(self, function: Function, target: Target, awaits_products: bool) -> None:
         self.target, self.code, self.awaits_products = target, Code(), awaits_products
@@ -111,10 +144,10 @@ class Selector:
         for value in function.values():
             if value.op == "part":
                 self.parts[value.args[0]].add(value.attr)
+            elif value.op == "call":
+                self.code.has_calls = True
         self.factors: dict[Op, list[Reg]] = {}  # what each `wgmma` reads as it runs, but its sums
         self.uses_descriptor = False
-        # The driver's functions do not keep uniform registers.
-        self._may_use_uniforms = all(value.op != "call" for value in function.values())
         self._uniforms: dict[Words, int] = {}
         self._next_uniform = _FIRST_UNIFORM
         self._recent: dict[Words, tuple[Vector, int]] = {}
@@ -124,21 +157,12 @@ class Selector:
         self.block, self.preheader, self._recent = block, preheader, {}
 
     def words(self, value: Value) -> Words:
-        if (known := self.results.get(value)) is not None:
-            return known
-        if value.op == "const":
-            return tuple([value.attr >> shift & WORD for shift in range(0, value.bits, 32)])
-        if value.op == "bank":
-            number, offset = value.attr
-            return tuple(Bank(number, offset + at) for at in range(0, value.bits // 8, 4))
-        if value is SHARED_BASE:
-            return (Uniform(BLOCK_BASE),)
-        if value is STACK_POINTER:
-            return (STACK,)
-        raise Refusal(value.site)
+        if (known := self.results.get(value)) is None:
+            known = self.results[value] = _fixed_words(value)
+        return known
 
     def word(self, value: Value) -> Word:
-        return self.words(value)[0]
+        return (self.results.get(value) or self.words(value))[0]
 
     def held(self, bits: int, words: Words) -> Value:
         """A value that stands for words which are already chosen."""
@@ -154,16 +178,7 @@ class Selector:
         self, name: str, defs: Sequence[Vector], *parts: Part, order: Order = Order.FREE
     ) -> Op:
         """The results are the first operands."""
-        texts, used = ["{}"] * len(defs), []
-        for part in parts:
-            if isinstance(part, str):
-                texts.append(part)
-            else:
-                text, regs = ("{}", (part,)) if isinstance(part, Reg) else part
-                texts.append(text)
-                if regs:
-                    used.append(regs)
-        return self.append(Op(f"{name} {', '.join(texts)}", list(defs), used, order))
+        return self.append(_instruction(name, list(defs), parts, order))
 
     def append(self, op: Op) -> Op:
         if self.guard != 1 and op.order is not Order.FREE:
@@ -189,12 +204,12 @@ class Selector:
 
     def compute(self, name: str, *parts: Part, file: str = "R") -> Reg:
         result = Reg(file)
-        self.emit(name, [(result,)], *parts)
+        self.append(_instruction(name, [(result,)], parts))
         return result
 
     def compute_pair(self, name: str, *parts: Part) -> Vector:
         result = Reg(), Reg()
-        self.emit(name, [result], *parts)
+        self.append(_instruction(name, [result], parts))
         return result
 
     def predicate(self, word: Word) -> Operand:
@@ -210,7 +225,7 @@ class Selector:
         if len(words) <= 2:
             first, last = words[0], words[-1]
             if isinstance(first, Reg) and isinstance(last, Reg):
-                return Operand("{}", cast(Vector, words))
+                return Operand("{}", (first, last) if len(words) > 1 else (first,))
             if first == last == 0:
                 return _ZERO
             return Operand("{}", self._loaded(words))
@@ -248,7 +263,8 @@ class Selector:
         """Uniform registers are filled once, on entry, where the warp is sure to be whole."""
         if words not in self._uniforms:
             number = self._next_uniform + self._next_uniform % len(words)
-            if not self._may_use_uniforms or number + len(words) > STAGING:
+            # The driver's functions do not keep uniform registers.
+            if self.code.has_calls or number + len(words) > STAGING:
                 return None
             self._uniforms[words], self._next_uniform = number, number + len(words)
             if _is_bank_pair(words):

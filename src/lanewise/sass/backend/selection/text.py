@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from lanewise.sass.backend.machine import Op, Order, Reg, Vector
+from lanewise.sass.backend.machine import Op, Order, Reg, Vector, registers_for
 from lanewise.sass.backend.native import PLACES, opcode_of, source_letters
 from lanewise.sass.backend.selection.floats import SIGNS, float_operand, is_in_registers
 from lanewise.sass.backend.selection.memory import address_operand
@@ -32,15 +32,17 @@ def _with_registers(text: str, count: int) -> str | None:
 
 def _result_last(shown: str) -> str:
     """Where there are several instructions, the last one names the result."""
+    if "\n" not in shown:
+        return shown
     numbers = iter([*range(1, shown.count("{}")), 0])
-    return re.sub(r"\{\}", lambda _: f"{{{next(numbers)}}}", shown) if "\n" in shown else shown
+    return re.sub(r"\{\}", lambda _: f"{{{next(numbers)}}}", shown)
 
 
 def _plain_registers(s: Selector, args: Sequence[Value]) -> list[Vector]:
     """The usual case, with nothing to choose: each argument is one register, and has no sign."""
     found: list[Vector] = []
     for arg in args:
-        word = s.words(arg)[0]
+        word = s.word(arg)
         if arg.bits != 32 or arg.op in SIGNS or not isinstance(word, Reg):
             return []
         found.append((word,))
@@ -53,7 +55,7 @@ def _address(s: Selector, text: str, letter: str, address: Value) -> Operand:
         return address_operand(s, space, address, takes_uniform=False, reach=_COPY_REACHES[letter])
     operand = address_operand(s, space, address)
     if text.startswith("SYNCS") and "UR" not in operand.text:
-        return operand._replace(text=operand.text.replace("+", "+URZ+"))
+        return Operand(operand.text.replace("+", "+URZ+"), operand.regs)
     return operand
 
 
@@ -64,10 +66,10 @@ def from_text(s: Selector, text: str, bits: int, args: Sequence[Value], order: O
         return s.append(Op(simple, [(Reg(),)], plain, order))
     if opcode_of(text) in _COMMUTATIVE and len(args) > 1 and not is_in_registers(s, args[0]):
         args = [args[1], args[0], *args[2:]]
-    operands, may_bend = [], True
-    for letter, arg in zip([*source_letters(text), *"r" * len(args)], args, strict=False):
+    operands, may_bend, is_shuffle = [], True, text.startswith("SHFL")
+    for arg, letter in zip(args, source_letters(text) + "r" * len(args), strict=False):
         # A shuffle is alone in taking two immediates, and takes no constant.
-        bends = letter in "xf" and (arg.op == "const" if text.startswith("SHFL") else may_bend)
+        bends = letter in "xf" and (arg.op == "const" if is_shuffle else may_bend)
         if letter in "fg":
             operand = float_operand(s, arg, bends)
         elif letter in "sa":
@@ -78,11 +80,10 @@ def from_text(s: Selector, text: str, bits: int, args: Sequence[Value], order: O
             operand = (s.flexible if bends else s.register)(*s.words(arg))
         may_bend &= bool(operand.regs) or "RZ" in operand.text
         operands.append(operand)
-    shown = _pattern(text).format(*(operand.text for operand in operands))
+    shown = _pattern(text).format(*[operand.text for operand in operands])
     shown = _result_last(shown) if bits else shown
-    result: Vector = (Reg("P"),) if bits == 1 else tuple(Reg() for _ in range(bits // 32))
     used = [operand.regs for operand in operands if operand.regs]
-    return s.append(Op(shown, [result] if bits else [], used, order))
+    return s.append(Op(shown, [registers_for(bits)] if bits else [], used, order))
 
 
 @selects("machine")
