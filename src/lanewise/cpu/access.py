@@ -10,7 +10,7 @@ from lanewise.cpu.bounds import Bounds
 from lanewise.cpu.outline import outlined
 from lanewise.cpu.shapes import Level, Shape
 from lanewise.cpu.slow_path import SlowPath
-from lanewise.cpu.tables import Table, as_table, look_up
+from lanewise.cpu.tables import Table, as_table, can_look_up, look_up
 from lanewise.cpu.text import literal
 from lanewise.cpu.transfers import Rows, Transfers, is_dense
 from lanewise.cpu.uses import Indexed, Use
@@ -85,7 +85,7 @@ class Accesses:
             self.kinds.append((value, "contiguous" if _tiles(use, offsets) else "strided"))
             emit = partial(self._regular, use, mask, by_rows, slowly)
             vectors = self._compactly(use, emit, _tiles(use, offsets))
-        elif self._values.is_hot and (table := as_table(self._values, self._bounds, use)):
+        elif table := as_table(self._values, self._bounds, use):
             self.kinds.append((value, "looked up"))
             emit = partial(self._look_up, use, mask, table, slowly)
             vectors = self._if_adjacent(use, mask, by_rows, emit) or emit()
@@ -117,6 +117,10 @@ class Accesses:
         if offsets and has_all_rows and _tiles(use, offsets):
             self.kinds.append((value, "contiguous"))
             self._compactly(use, partial(self._regular, use, mask, by_rows, slowly), is_short=True)
+        elif offsets and has_all_rows and self._transfers.can_store_apart(use, offsets):
+            self.kinds.append((value, "strided"))
+            apart = partial(self._transfers.store_apart, use, vectors, mask)
+            self._compactly(use, partial(self._regular, use, mask, apart, slowly))
         elif offsets and has_all_rows and mask == self._masks.full:
             self.kinds.append((value, "strided"))
             singly = partial(self._transfers.store_records, use, vectors)
@@ -179,6 +183,9 @@ class Accesses:
             failed = bounds.any_lane_outside(use, place, mask)
             return self._choose(use, failed, partial(slowly, place), partial(by_lanes, place), True)
 
+        if self._has_room and self._may_be_near(use, place):
+            near = partial(self._if_near, use, mask, checked)
+            return self._if_adjacent(use, mask, by_rows, near) or near()
         vectors = self._if_adjacent(use, mask, by_rows, checked)
         return self._compactly(use, checked) if vectors is None else vectors
 
@@ -189,40 +196,71 @@ class Accesses:
 
         Gives None, and emits neither way, where that is not worth a test.
         """
-        bounds, place = self._bounds, self._bounds.index(use)
-        run = min(self._values.geometry.row, self._values.isa.vector_bits // 32)
-        is_hot = self._values.is_hot and use.space in runtime.SPACES
-        may_be_adjacent = is_hot and self._values.shapes.may_be_adjacent(use.address)
+        values, place = self._values, self._bounds.index(use)
+        run = min(values.geometry.row, values.isa.vector_bits // 32)
+        is_hot = values.is_hot and use.space in runtime.SPACES
+        may_be_adjacent = is_hot and values.shapes.may_be_adjacent(use.address)
         if not (may_be_adjacent and place.index_bits == 32 and use.size % place.scale == 0):
             return None
-        writer, width, type_ = self._writer, self._values.width, self._values.type(32)
-        firsts = writer.shuffle(
-            width, "i32", place.indexes, "poison", (n - n % run for n in range(width))
-        )
-        steps = literal((lane % run * use.size // place.scale for lane in range(width)), "i32")
-        expected = writer.pure(f"add {type_} {firsts}, {steps}")
-        differs = self._masks.from_flags(writer.let(f"icmp ne {type_} {place.indexes}, {expected}"))
-        apart = self._masks.any(differs)
-        if mask != self._masks.full or not bounds.is_proven(use):
-            apart = bounds.any_of([apart, bounds.any_lane_outside(use, place, self._masks.full)])
+        steps = (lane % run * use.size // place.scale for lane in range(values.width))
+        apart = self._strays(use, mask, run, f"ne {{}}, {literal(steps, 'i32')}")
 
         def adjacent() -> list[str]:
-            start, pointers = bounds.host(use.space, place.base), []
-            for lane in range(0, width, run):
-                index = writer.let(f"extractelement {type_} {place.indexes}, i32 {lane}")
-                index = writer.let(f"{'sext' if place.is_signed else 'zext'} i32 {index} to i64")
-                pointers.append(
-                    writer.let(f"getelementptr [{place.scale} x i8], ptr {start}, i64 {index}")
-                )
-            return by_rows(Rows(pointers, tuple(range(0, run * use.size, use.size))))
+            offsets = tuple(range(0, run * use.size, use.size))
+            return by_rows(Rows(self._first_pointers(use, run), offsets))
 
         return self._choose(use, apart, otherwise, adjacent, rare=False)
+
+    def _may_be_near(self, use: Use, place: Indexed) -> bool:
+        values, lanes = self._values, self._values.isa.vector_bits // 32
+        is_computed = use.address not in values.shapes.from_data and values.geometry.row >= lanes
+        is_short = place.index_bits == 32 and place.scale <= 8
+        return is_computed and is_short and can_look_up(values, use)
+
+    def _if_near(self, use: Use, mask: str, otherwise: Arm) -> list[str]:
+        """Resampling and butterflies keep a register's lanes within the span of two."""
+        place, lanes = self._bounds.index(use), self._values.isa.vector_bits // 32
+        size = 8 * lanes
+        far = self._strays(use, mask, lanes, f"ugt {{}}, splat (i32 {(size - use.size) // place.scale})")
+
+        def near() -> list[str]:
+            onward = place._replace(indexes=self._past_first(place, lanes))
+            return look_up(self._values, use, self._first_pointers(use, lanes), size, onward)
+
+        return self._choose(use, far, otherwise, near, rare=False)
+
+    def _past_first(self, place: Indexed, run: int) -> str:
+        """Each lane's index less that of the first lane in its run."""
+        writer, width = self._writer, self._values.width
+        picks = (lane - lane % run for lane in range(width))
+        firsts = writer.shuffle(width, "i32", place.indexes, "poison", picks)
+        return writer.pure(f"sub {self._values.type(32)} {place.indexes}, {firsts}")
+
+    def _strays(self, use: Use, mask: str, run: int, test: str) -> str:
+        """Whether any lane, on or off, is out of bounds or meets this test of `_past_first`."""
+        bounds, masks, place = self._bounds, self._masks, self._bounds.index(use)
+        operand = f"{self._values.type(32)} {self._past_first(place, run)}"
+        strays = masks.any(masks.from_flags(self._writer.let(f"icmp {test.format(operand)}")))
+        if mask == masks.full and bounds.is_proven(use):
+            return strays
+        return bounds.any_of([strays, bounds.any_lane_outside(use, place, masks.full)])
+
+    def _first_pointers(self, use: Use, run: int) -> list[str]:
+        writer, place, pointers = self._writer, self._bounds.index(use), []
+        start = self._bounds.host(use.space, place.base)
+        for lane in range(0, self._values.width, run):
+            index = f"extractelement {self._values.type(32)} {place.indexes}, i32 {lane}"
+            index = f"{'sext' if place.is_signed else 'zext'} i32 {writer.let(index)} to i64"
+            step = f"[{place.scale} x i8], ptr {start}, i64 {writer.let(index)}"
+            pointers.append(writer.let(f"getelementptr {step}"))
+        return pointers
 
     def _look_up(
         self, use: Use, mask: str, table: Table, slowly: Callable[[Indexed], list[str]]
     ) -> list[str]:
         bounds, place = self._bounds, self._bounds.index(use)
-        fast = partial(look_up, self._values, bounds, use, table)
+        start = bounds.host(use.space, table.place.base)
+        fast = partial(look_up, self._values, use, [start], table.size, table.place)
         if use.space == "global":  # one test covers the whole table
             with self._values.hoisting(place.is_fixed):
                 failed = bounds.is_outside(use, place.base, table.size, False)

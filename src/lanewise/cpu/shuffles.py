@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import cycle
 from typing import NamedTuple
 
 from lanewise.cpu.target import InstructionSet
@@ -54,7 +55,7 @@ def most_words(isa: InstructionSet) -> int:
 def permute(values: Values, vector: str, bits: int, indexes: str) -> str:
     if bits != 32 or not most_words(values.isa) or values.width < values.isa.vector_bits // 32:
         return _through_memory(values, vector, bits, indexes)
-    return pick_words(values, _registers(values, vector), indexes)
+    return pick_words(values, [_registers(values, vector)], indexes)
 
 
 def _registers(values: Values, vector: str) -> list[str]:
@@ -63,12 +64,15 @@ def _registers(values: Values, vector: str) -> list[str]:
     return [values.writer.shuffle(width, "i32", vector, "poison", run) for run in runs]
 
 
-def pick_words(values: Values, table: list[str], indexes: str) -> str:
-    """Each lane's word of a power of two of registers, by the low bits of its index."""
+def pick_words(values: Values, tables: list[list[str]], indexes: str) -> str:
+    """Each lane's word of a table, by the low bits of its index.
+
+    A table is a power of two of registers. There is one for each register of indexes, or for all.
+    """
     writer, lanes, how = values.writer, values.isa.vector_bits // 32, _PERMUTES[values.isa.name]
     type_, flags = vector_type(lanes, "i32"), vector_type(lanes, "i1")
 
-    def pick(index: str) -> str:
+    def pick(table: list[str], index: str) -> str:
         options = []
         for at in range(0, len(table), how.sources):
             first, *rest = (table * how.sources)[at : at + how.sources]
@@ -85,7 +89,7 @@ def pick_words(values: Values, table: list[str], indexes: str) -> str:
             bit *= 2
         return options[0]
 
-    return writer.concatenate(lanes, "i32", list(map(pick, _registers(values, indexes))))
+    return writer.concatenate(lanes, "i32", list(map(pick, cycle(tables), _registers(values, indexes))))
 
 
 def _through_memory(values: Values, vector: str, bits: int, indexes: str) -> str:

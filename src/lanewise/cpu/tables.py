@@ -8,9 +8,10 @@ from lanewise.cpu.bounds import Bounds
 from lanewise.cpu.indexing import as_subscript, displaced
 from lanewise.cpu.records import Records
 from lanewise.cpu.shuffles import most_words, pick_words
-from lanewise.cpu.text import vector_type
 from lanewise.cpu.uses import Indexed, Use
 from lanewise.cpu.values import Values
+
+_WITH_SLACK = ("global", "shared", "const")
 
 
 class Table(NamedTuple):
@@ -20,17 +21,22 @@ class Table(NamedTuple):
     size: int
 
 
+def can_look_up(values: Values, use: Use) -> bool:
+    is_word = use.value.op == "load" and use.unit == use.size <= 4 and not use.volatile
+    has_means = most_words(values.isa) and values.width >= values.isa.vector_bits // 32
+    return bool(is_word and has_means and values.is_hot and use.space in _WITH_SLACK)
+
+
 def as_table(values: Values, bounds: Bounds, use: Use) -> Table | None:
-    if use.size > 4 or use.volatile or values.width < values.isa.vector_bits // 32:
+    if not can_look_up(values, use):
         return None
     longest = 4 * most_words(values.isa)
     if use.space == "global":
         subscript = as_subscript(use.address, values.shapes)
         if subscript and not subscript.is_signed and subscript.scale % use.unit == 0:
             size = subscript.own.ceiling * subscript.scale + use.size
-            fits = size <= longest and use.unit == use.size
-            return Table(bounds.index(use), size) if fits else None
-    elif use.space in ("shared", "const") and use.is_aligned and use.unit == use.size:
+            return Table(bounds.index(use), size) if size <= longest else None
+    elif use.is_aligned:
         own, start = displaced(use.address)
         size = own.ceiling + use.size
         if size <= longest and start % use.size == 0 and bounds.holds(use.space, start):
@@ -38,21 +44,24 @@ def as_table(values: Values, bounds: Bounds, use: Use) -> Table | None:
     return None
 
 
-def look_up(values: Values, bounds: Bounds, use: Use, table: Table) -> list[str]:
-    """May read past the table's end, for which its space has slack."""
+def look_up(values: Values, use: Use, starts: list[str], size: int, place: Indexed) -> list[str]:
+    """From host pointers: one for each register of lanes, or one for all.
+
+    It may read past `size` bytes, for which every space that it serves has slack.
+    """
     writer, type_, step = values.writer, values.type(32), values.isa.vector_bits // 8
-    start = bounds.host(use.space, table.place.base)
-    ats = range(0, max(1 << (table.size - 1).bit_length(), step), step)
-    register = vector_type(step // 4, "i32")
-    held = [writer.let(f"load {register}, ptr {writer.offset(start, at)}, align 1") for at in ats]
-    indexes, scale = table.place.indexes, table.place.scale
+    ats, register = range(0, max(1 << (size - 1).bit_length(), step), step), f"<{step // 4} x i32>"
+    tables = [
+        [writer.let(f"load {register}, ptr {writer.offset(start, at)}, align 1") for at in ats]
+        for start in starts
+    ]
 
     def by(op: str, vector: str, number: int) -> str:
         return writer.pure(f"{op} {type_} {vector}, splat (i32 {number})")
 
-    offsets = by("mul", indexes, scale)
-    words = by("mul", indexes, scale // 4) if scale % 4 == 0 else by("lshr", offsets, 2)
-    picked = pick_words(values, held, words)
+    offsets, scale = by("mul", place.indexes, place.scale), place.scale
+    words = by("mul", place.indexes, scale // 4) if scale % 4 == 0 else by("lshr", offsets, 2)
+    picked = pick_words(values, tables, words)
     if use.size < 4 and scale % 4:
         picked = writer.let(f"lshr {type_} {picked}, {by('and', by('shl', offsets, 3), 24)}")
     return Records(values, use).unpack([picked])

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from lanewise.cpu import target
 from lanewise.cpu.arithmetic import number
 from lanewise.cpu.bounds import Bounds
 from lanewise.cpu.records import Pointers, Records
-from lanewise.cpu.text import Writer, vector_type
+from lanewise.cpu.text import Writer, literal, vector_type
 from lanewise.cpu.uses import Indexed, Use
 from lanewise.cpu.values import Values
 
@@ -163,7 +164,7 @@ class Transfers:
             picks, type_ = range(first, first + len(own)), vector_type(len(own), element)
             part = writer.shuffle(len(lanes), element, data, "poison", picks)
             if not is_slow:
-                self._store_masked(type_, part, place, mask, own)
+                self._store_masked(type_, part, place, self._flags(mask, own))
                 continue
             every = number(sum(1 << lane for lane in set(own)), 64)
             present = writer.let(f"and i64 {active}, {every}")
@@ -172,12 +173,36 @@ class Transfers:
                     if is_whole:
                         writer.do(f"store {type_} {part}, ptr {place}, align 1")
                     else:
-                        self._store_masked(type_, part, place, mask, own)
+                        self._store_masked(type_, part, place, self._flags(mask, own))
 
-    def _store_masked(self, type_: str, data: str, place: str, mask: str, lanes: list[int]) -> None:
-        flags = vector_type(len(lanes), "i1"), self._masks.pick_flags(mask, lanes)
+    def _flags(self, mask: str, lanes: list[int]) -> tuple[str, str]:
+        return vector_type(len(lanes), "i1"), self._masks.pick_flags(mask, lanes)
+
+    def _store_masked(self, type_: str, data: str, place: str, flags: tuple[str, str]) -> None:
         operands = (type_, data), ("ptr", place), flags
         self._writer.do(self._writer.intrinsic("masked.store", "void", *operands))
+
+    def can_store_apart(self, use: Use, offsets: tuple[int, ...]) -> bool:
+        """Whether masked stores can leave out the gaps between lanes, and are worth it."""
+        gaps = [b - a for a, b in pairwise(sorted(offsets))]
+        is_worth = self._values.isa.has_mask_registers and is_dense(use, offsets)
+        return is_worth and use.length == 1 and min(gaps, default=0) >= use.size
+
+    def store_apart(self, use: Use, vectors: list[str], mask: str, rows: Rows) -> list[str]:
+        writer, element, low = self._writer, f"i{use.bits}", min(rows.offsets)
+        owners = {(offset - low) // use.size: lane for lane, offset in enumerate(rows.offsets)}
+        step = self._values.isa.vector_bits // use.bits
+        for position, pointer in enumerate(rows.pointers):
+            for first in range(0, max(owners) + 1, step):
+                places = range(first, first + step)
+                lanes = [owners.get(at, 0) + position * len(owners) for at in places]
+                data = writer.shuffle(self._values.width, element, vectors[0], "poison", lanes)
+                type_ = vector_type(step, "i1")
+                flags = literal((str(at in owners).lower() for at in places), "i1")
+                flags = writer.let(f"and {type_} {self._masks.pick_flags(mask, lanes)}, {flags}")
+                place = writer.offset(pointer, first * use.size)
+                self._store_masked(vector_type(step, element), data, place, (type_, flags))
+        return []
 
     def store_records(self, use: Use, vectors: list[str], rows: Rows) -> list[str]:
         return Records(self._values, use).store(vectors, rows.lanes(self._writer))

@@ -7,6 +7,7 @@ from typing import Any
 from lanewise.sass.backend.native import is_staged
 from lanewise.ssa.build import select
 from lanewise.ssa.builder import Builder
+from lanewise.ssa.diamonds import diamond_at, straighten
 from lanewise.ssa.graph import sort_blocks
 from lanewise.ssa.ir import Block, Function, Value
 from lanewise.ssa.operations import OPERATIONS
@@ -44,54 +45,17 @@ def _cost(side: Block) -> float:
     return sum(value.op not in _FREE for value in side.body)
 
 
-def _sides(head: Block) -> tuple[Block, list[Block | None]] | None:
-    """The join of a triangle or a diamond, and the block on each of the two ways there."""
-    ways = [
-        block if len(block.predecessors) == len(block.successors) == 1 and not block.phis else None
-        for block in head.successors
-    ]
-    (first, second), (taken, otherwise) = ways, head.successors
-    if first and second and first.successors == second.successors:
-        return first.successors[0], ways
-    if first and first.successors[0] is otherwise:
-        return otherwise, [first, None]
-    if second and second.successors[0] is taken:
-        return taken, [None, second]
-    return None
-
-
-def _absorb(builder: Builder, side: Block, guard: Value) -> None:
-    for value in side.body:
-        guard_value(value, guard)
-        builder.block.append(value)
-
-
 def _flatten(function: Function, head: Block) -> bool:
-    found = _sides(head) if head.condition is not None else None
-    if found is None or head.condition is None:
+    if (diamond := diamond_at(head)) is None:
         return False
-    join, ways = found
-    sides = [side for side in ways if side]
+    join, sides = diamond.join, diamond.sides
     # A side that ends the thread is better left: the other threads then leave at once.
     ends = not join.successors and not join.body
     if ends and any(unguarded(value)[0] == "load" for side in sides for value in side.body):
         return False
-    if join is head or sum(map(_cost, sides)) > (
-        _MOST_OPERATIONS // 2 if ends else _MOST_OPERATIONS
-    ):
+    if sum(map(_cost, sides)) > (_MOST_OPERATIONS // 2 if ends else _MOST_OPERATIONS):
         return False
-    sources, condition = [side or head for side in ways], head.condition
-    with Builder(function, head) as builder:
-        for side, truth in zip(ways, (True, False), strict=True):
-            if side:
-                _absorb(builder, side, condition if truth else ~condition)
-        places = [join.predecessors.index(source) for source in sources]
-        for phi in join.phis:
-            phi.args.append(select(condition, *(phi.args[place] for place in places)))
-    join.predecessors.append(head)
-    for source in sources:
-        join.forget(source)
-    head.successors, head.condition = [join], None
+    straighten(function, diamond, guard_value)
     return True
 
 
@@ -108,9 +72,10 @@ def _join_tests(function: Function, head: Block) -> None:
             continue
         stays = second.successors[0] is not out
         onward = second.successors[not stays]
-        with Builder(function, head) as builder:
+        with Builder(function, head):
             goes_on = ~first if at else first
-            _absorb(builder, second, goes_on)
+            for value in second.body:
+                head.append(value)
             both = goes_on & (second.condition if stays else ~second.condition)
         edge = function.new_block()
         with Builder(function, edge):
