@@ -131,6 +131,33 @@ template <class T, int N> struct tables {
   }
 };
 
+// Lanes that lie near each other, or adjacent in short runs, in some gangs and not in others.
+template <class T> struct resampling {
+  __host__ __device__ static void run(const Place& p) {
+    const T* in = p.from<T>() + p.n;
+    int finer = int(p.flat * 0.7f), coarser = p.flat * p.flat / p.n, tile = p.flat / 8 * p.n;
+    T sum = in[finer] + 3 * in[coarser] + 5 * in[tile + p.flat % 8] + 7 * in[p.flat ^ p.m];
+    if (p.random(3) == 1) sum += in[2 * p.flat - (p.flat & p.m)];
+    p.to<T>()[p.flat / 4 * (p.m + 1) + p.flat % 4] = sum;
+  }
+};
+
+// Stores that leave gaps between lanes, which keep what they held.
+template <class T, int Pitch> struct gaps {
+  __host__ __device__ static void run(const Place& p) {
+    T* middle = p.to<T>() + 2600;
+    middle[Pitch * p.flat] = p.flat;
+    if (p.random(3)) middle[Pitch * p.flat + 1] = p.from<T>()[p.flat];
+  }
+};
+
+BODY(short_branches) {
+  uint64_t number = p.flat + 1;
+  int steps = 0;
+  for (; number != 1; steps++) number = number % 2 ? 3 * number + 1 : number / 2;
+  p.to<int>()[p.flat] = steps;
+}
+
 template <class Body> __global__ void kernel(int n, int m, const uint8_t* in, uint8_t* out) {
   int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   Body::run({x, y, int(y * gridDim.x * blockDim.x + x), int(gridDim.x * blockDim.x), n, m, in, out});
@@ -175,6 +202,13 @@ int main() {
   COMPARE(divisions);
   COMPARE(bit_counts);
   COMPARE(uneven_walks);
+  COMPARE(resampling<uint8_t>);
+  COMPARE(resampling<uint16_t>);
+  COMPARE(resampling<unsigned>);
+  COMPARE(gaps<uint8_t, 3>);
+  COMPARE(gaps<int, -4>);
+  COMPARE(gaps<uint64_t, 2>);
+  COMPARE(short_branches);
   COMPARE(tables<uint8_t, 256>);
   COMPARE(tables<int8_t, 50>);
   COMPARE(tables<uint16_t, 500>);

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from heapq import heappop, heappush
 from operator import or_
 
@@ -20,6 +20,7 @@ from lanewise.ssa.rewrite import negated
 _HUGE = 2.0**16
 _WITH_PARTS = ("load", "routine")
 _GANG_QUERIES = ("ballot", "every_lane", "live_lanes", "live_threads", "clock", "scratch")
+_RUNS = (4, 8, 16, 32)
 
 
 def always_traps(block: Block) -> bool:
@@ -149,19 +150,37 @@ class Divergence:
         """The values that follow what each thread has loaded, rather than its place alone."""
         return self._downstream(lambda value: value.op in ("load", "atomic", "restore"))
 
+    def _scaled_run(self, value: Value) -> int:
+        """For a product, how many lanes at a time share their factors, as after `tid / 8`."""
+        factors = [self[arg] for arg in value.args] if value.op in ("mul", "shl") else []
+        return min((shape.equal_run for shape in factors if shape.offsets), default=0)
+
     @cached_property
     def _stretched(self) -> set[Value]:
         def stretches(value: Value) -> bool:
-            scales = value.op in ("mul", "shl") and any(self[arg].offsets for arg in value.args)
-            return scales or value.op.startswith("float_to")
+            return 0 < self._scaled_run(value) < _RUNS[0] or value.op.startswith("float_to")
 
         return self._downstream(stretches)
 
-    def may_be_adjacent(self, address: Value) -> bool:
+    @cached_property
+    def _broken(self) -> dict[int, set[Value]]:
+        return {run: self._downstream(partial(self._breaks_at, run)) for run in _RUNS}
+
+    def _breaks_at(self, run: int, value: Value) -> bool:
+        return self._scaled_run(value) == run
+
+    def unbroken_run(self, address: Value) -> int:
+        """How many lanes at a time are likely to lie in one row of an array."""
+        runs = (run for run, broken in self._broken.items() if address in broken)
+        return next(runs, self.geometry.row)
+
+    def likely_run(self, address: Value) -> int:
+        """How many lanes at a time are likely to be adjacent although their shape is unknown."""
         across = self.geometry.extents[0]
         has_runs = across % self.geometry.row == 0 or across > 2 * self.geometry.width
         is_unknown = has_runs and self[address].level is Level.LANE
-        return is_unknown and address not in self.from_data and address not in self._stretched
+        is_likely = is_unknown and address not in self.from_data and address not in self._stretched
+        return self.unbroken_run(address) if is_likely else 0
 
     def _downstream(self, is_source: Callable[[Value], bool]) -> set[Value]:
         varying = [

@@ -95,7 +95,7 @@ def _is_picked_from_words(load: Value, shapes: Divergence) -> bool:
         return False
     shape = shapes[load.args[0]]
     if shape.level is Level.LANE:
-        return not shapes.may_be_adjacent(load.args[0])
+        return not shapes.likely_run(load.args[0])
     return shape.pitch >= 4
 
 

@@ -53,7 +53,7 @@ def _lies_apart(access: Value, shapes: Divergence) -> bool:
         is_moved = access.op == "load" or shapes.geometry.width == 1
         return is_moved and not access.attr.in_bounds
     if shape.level is Level.LANE:
-        subscript = shapes.may_be_adjacent(access.args[0]) and as_subscript(access.args[0], shapes)
+        subscript = shapes.likely_run(access.args[0]) and as_subscript(access.args[0], shapes)
         return not subscript or subscript.scale > access.attr.size
     return bool(shape.pitch > access.attr.size)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum
+from itertools import pairwise
+from math import gcd
 from typing import NamedTuple
 
 from lanewise.ssa.ir import Value, signed, trailing_zeros
@@ -49,6 +51,12 @@ class Shape(NamedTuple):
     def pitch(self) -> int:
         """How far apart the first two lanes are, going by the offsets."""
         return abs(self.offsets[1] - self.offsets[0]) if self.offsets else 0
+
+    @property
+    def equal_run(self) -> int:
+        """The largest power of two such that each run of so many lanes has one offset."""
+        changes = (at for at, pair in enumerate(pairwise(self.offsets), 1) if pair[0] != pair[1])
+        return gcd(len(self.offsets), *changes)
 
     def __str__(self) -> str:
         steps = f" + {self.offsets[0]}, {self.offsets[1]}..." if self.offsets else ""

@@ -89,7 +89,9 @@ def pick_words(values: Values, tables: list[list[str]], indexes: str) -> str:
             bit *= 2
         return options[0]
 
-    return writer.concatenate(lanes, "i32", list(map(pick, cycle(tables), _registers(values, indexes))))
+    return writer.concatenate(
+        lanes, "i32", list(map(pick, cycle(tables), _registers(values, indexes)))
+    )
 
 
 def _through_memory(values: Values, vector: str, bits: int, indexes: str) -> str:

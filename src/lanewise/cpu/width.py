@@ -26,6 +26,7 @@ _CLEAR_LEAD, _CLEAR_GAIN = 2.5, 0.75
 _HOT = 0.25  # of the costliest block's cost
 _SHUFFLES = 3  # for each field of a record
 _ONLY_READ = 0.25  # of a register: a loop can take its fixed operands from memory
+_MANY_CHAINS = 3
 _LONG_CHAIN = 24  # vector operations between barriers
 _COMMUTING = ("add", "and", "or", "xor", "umin", "umax", "smin", "smax")
 _LANES_BUSY = 0.5  # in a loop that lanes leave at different trips
@@ -146,23 +147,34 @@ def _fitting(flow: Flow, loop: Loop, shapes: Divergence, isa: target.Instruction
     """The widest gang that suits the loop, or 0 if it spills at any width."""
     words, busy = _pressure(flow, loop, shapes), _busy_lanes(isa)
     registers = isa.registers * isa.vector_bits // 32
-    ops = _vector_ops(loop.blocks, shapes)
-    accesses = (v for block in loop.blocks for v in block.body if v.op in ("load", "store"))
-    fields = (
-        v.attr.count for v in accesses if v.attr.count > 1 and not shapes.is_uniform(v.args[0])
-    )
-    # Chains of slow operations leave time to spill for the sake of more lanes.
-    waits = 3 * sum(OPERATIONS[op].reads_floats for op in ops) > len(ops) + _SHUFFLES * sum(fields)
     is_uneven = flow.is_divergent(loop) and not shapes.counts_in_step(loop)
-    spilling = (busy // 2 if is_uneven else busy) if waits else 0
+    # Chains of slow operations leave time to spill for the sake of more lanes.
+    spilling = busy // 2 if is_uneven else busy
+    if (chains := _float_chains(loop, shapes)) >= _MANY_CHAINS:
+        spilling = min(spilling, busy // 2)
 
     def fits(width: int) -> bool:
         # Lanes that have left a loop idle until the last does, so such loops stay narrow.
         if flow.is_divergent(loop) and width > busy:
             return False
-        return words * width <= registers * (_SPILLS_HIDDEN if width <= spilling else 1)
+        return words * width <= registers * (_SPILLS_HIDDEN if chains and width <= spilling else 1)
 
     return max(filter(fits, (16, 32, 64)), default=0)
+
+
+def _float_chains(loop: Loop, shapes: Divergence) -> float:
+    """How many words a lane can work on at once, or 0 unless floats take most of the time."""
+    values = [value for block in loop.blocks for value in block.body]
+    depths: dict[Value, int] = {}
+    for value in (value for value in values if shapes[value].level is Level.LANE):
+        before = max((depths.get(arg, 0) for arg in value.args), default=0)
+        depths[value] = before + OPERATIONS[value.op].reads_floats
+    floats = [value for value in depths if OPERATIONS[value.op].reads_floats]
+    accesses = (v for v in values if v.op in ("load", "store") and not shapes.is_uniform(v.args[0]))
+    shuffles = sum(_SHUFFLES * value.attr.count for value in accesses if value.attr.count > 1)
+    if 3 * len(floats) <= len(depths) + shuffles:
+        return 0
+    return sum(max(value.args[0].bits // 32, 1) for value in floats) / max(depths.values())
 
 
 def _costs(block: Block, shapes: Divergence, isa: target.InstructionSet) -> tuple[float, float]:
@@ -176,7 +188,7 @@ def _costs(block: Block, shapes: Divergence, isa: target.InstructionSet) -> tupl
             if value.op == "atomic":
                 vector += _GATHER
             elif address.level is Level.LANE:
-                is_hopeful = value.attr.space != "private" and shapes.may_be_adjacent(value.args[0])
+                is_hopeful = value.attr.space != "private" and shapes.likely_run(value.args[0]) > 0
                 vector += gather * value.attr.count / (1 + is_hopeful)
             else:
                 span = max(address.offsets, default=0) - min(address.offsets, default=0)
