@@ -43,16 +43,22 @@ template <class Real> __LW_BOTH angle<Real> reduce(Real a) {
   return {{rest.hi, fma(k.real, -fit::half_pi_rest, rest.lo + second.lo)}, k.integer};
 }
 
-// A function of the angle |x|. The usual case comes first and for all, so that the sine and the
-// cosine of one angle share it.
-template <class Real, class Function> __LW_BOTH Real of_angle(Real x, Function function) {
-  Real result = function(reduce(fabs(x)));
-  if (is_huge(fabs(x))) {
-    const angle<double> huge = reduce_huge(x);
-    const Real hi = huge.rest.hi;
-    result = function(angle<Real>{{hi, Real((huge.rest.hi - hi) + huge.rest.lo)}, huge.quarters});
-  }
-  return result;
+// The same with the rest rounded, for functions whose error bound has room for that.
+template <class Real> struct rounded_angle { Real rest; int quarters; };
+template <class Real> __LW_BOTH rounded_angle<Real> reduce_roughly(Real a) {
+  using fit = fitted<Real>;
+  const whole<Real> k = nearest_product(a, fit::two_over_pi().hi);
+  const Real rest = fma(k.real, -fit::half_pi().lo, fma(k.real, -fit::half_pi().hi, a));
+  return {fma(k.real, -fit::half_pi_rest, rest), k.integer};
+}
+
+// A function of the angle |x|, given its value if that is not huge. The usual case comes first and
+// for all, so that the sine and the cosine of one angle share it.
+template <class Real> __LW_BOTH Real of_angle(Real x, Real usual, Real function(angle<Real>)) {
+  if (!is_huge(fabs(x))) return usual;
+  const angle<double> huge = reduce_huge(x);
+  const Real hi = huge.rest.hi;
+  return function({{hi, Real((huge.rest.hi - hi) + huge.rest.lo)}, huge.quarters});
 }
 
 // The angle pi a, for a >= 0. Whole turns and quarters come off exactly.
@@ -71,9 +77,16 @@ template <class Real> __LW_BOTH pair<Real> small_cosine(pair<Real> r) {
   return ordered_sum(Real(1), fma(square, fitted<Real>::cos(square), -r.hi * r.lo));
 }
 
+template <class Real> __LW_BOTH Real turned(Real sine, Real cosine, unsigned quarters) {
+  return negate_if(quarters & 2, choose(quarters & 1, cosine, sine));
+}
+template <class Real> __LW_BOTH Real rough_sine(rounded_angle<Real> x, unsigned more_quarters) {
+  const Real square = x.rest * x.rest;
+  return turned(fma(x.rest * square, fitted<Real>::sin(square), x.rest),
+                fma(square, fitted<Real>::cos(square), Real(1)), x.quarters + more_quarters);
+}
 template <class Real> __LW_BOTH Real sine(angle<Real> x) {
-  return negate_if(x.quarters & 2,
-                   choose(x.quarters & 1, small_cosine(x.rest).hi, small_sine(x.rest).hi));
+  return turned(small_sine(x.rest).hi, small_cosine(x.rest).hi, x.quarters);
 }
 template <class Real> __LW_BOTH Real cosine(angle<Real> x) {
   return sine(angle<Real>{x.rest, int(x.quarters + 1u)});
@@ -86,11 +99,13 @@ template <class Real> __LW_BOTH Real tangent(angle<Real> x) {
 }
 
 template <class Real> __LW_BOTH Real sin(Real x) {
-  return negate_if(signbit(x), of_angle(x, sine<Real>));
+  return negate_if(signbit(x), of_angle(x, rough_sine(reduce_roughly(fabs(x)), 0), sine<Real>));
 }
-template <class Real> __LW_BOTH Real cos(Real x) { return of_angle(x, cosine<Real>); }
+template <class Real> __LW_BOTH Real cos(Real x) {
+  return of_angle(x, rough_sine(reduce_roughly(fabs(x)), 1), cosine<Real>);
+}
 template <class Real> __LW_BOTH Real tan(Real x) {
-  return negate_if(signbit(x), of_angle(x, tangent<Real>));
+  return negate_if(signbit(x), of_angle(x, tangent(reduce(fabs(x))), tangent<Real>));
 }
 template <class Real> __LW_BOTH void sincos(Real x, Real* s, Real* c) {
   *s = sin(x);
