@@ -5,6 +5,7 @@ On a GPU machine with no compiler, set LANEWISE_TEST_PTX to a file that holds `m
 
 import ctypes
 import dataclasses
+import enum
 import os
 import pickle
 import subprocess
@@ -337,3 +338,35 @@ def test_the_process_carries_on_after_a_fault(module):
     lost = "this object was lost in a kernel's fault; make it again"
     lines = in_new_process(module, AFTER_A_FAULT).splitlines()
     assert lines == [fault, "[1 0] [1 0] [1 0]", fault, "[1 1] [1 1] [1 1]", lost]
+
+
+def test_a_device_array_converts_and_compares_by_value():
+    array = lanewise.to_device([0.0, 2.5])
+    assert (int(array[1]), float(array[1]), bool(array[0])) == (2, 2.5, False)
+    assert array[1] == 2.5 and list(array != [0, 1]) == [False, True]
+
+
+def test_enums_and_bytes_are_arguments(module):
+    class Count(enum.Enum):
+        TWO = 2
+
+    out = np.zeros(3, np.float32)
+    module.square[1, 32](floats(3) + 1, out, Count.TWO)
+    assert list(out) == [1, 4, 0]
+    with pytest.raises(TypeError, match="float32, not of uint8"):
+        module.square[1, 32](bytes(4), out, 1)
+
+
+def test_a_tall_grid_is_named(module):
+    with pytest.raises(lanewise.DeviceError, match="y and z are at most 65535"):
+        module.square[(1, 70000), 32](floats(1), floats(1), 1)
+
+
+def test_a_forked_child_is_told_to_spawn():
+    script = """import lanewise, os
+lanewise.zeros(1)
+os.wait() if os.fork() else lanewise.zeros(1)"""
+    assert (
+        "spawn"
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    )

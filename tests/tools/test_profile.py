@@ -155,3 +155,16 @@ def test_random_patterns_cost_what_the_rules_say(monkeypatch):
 )
 def test_occupancy(threads, registers, shared, expected):
     assert occupancy(threads, registers, shared) == expected
+
+
+def test_hints_at_colliding_atomics_and_stray_doubles_with_no_wait(project):
+    source = """__global__ void slow(float *p) {
+      float x = p[threadIdx.x] * 0.1;
+      atomicAdd(p + 64, x);
+    }
+    __global__ void fine(float *p) { atomicAdd(p + threadIdx.x, p[64] * 0.1f); }
+    int main() { float *p; cudaMalloc(&p, 512); slow<<<999, 64>>>(p); fine<<<999, 64>>>(p); }"""
+    kernels, _ = profile(project, project.write("a.cu", source))
+    hints = {line["line"]: " ".join(line["hints"]) for line in kernels["slow"]["lines"]}
+    assert "as a double" in hints[2] and "one address" in hints[3]
+    assert kernels["fine"]["blocks"] == 999 and not kernels["fine"]["lines"][0]["hints"]

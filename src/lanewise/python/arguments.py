@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
+import enum
 import math
 import numbers
 from collections.abc import Callable, Mapping
@@ -74,6 +75,7 @@ def _integer(dtype: np.dtype[Any]) -> Converter:
 
     def convert(value: Any, _: Borrowed) -> int:
         if type(value) is not int:
+            value = value.value if isinstance(value, enum.Enum) else value
             if not isinstance(value, numbers.Integral | np.bool_):
                 raise TypeError(f"it takes an integer, not {_describe(value)}")
             value = int(value)
@@ -133,7 +135,8 @@ def _pointer(parameter: Parameter, slot: int, owner: Session) -> Converter:
         if not isinstance(value, _ndarray):
             if value is None or isinstance(value, ctypes.c_void_p):
                 return value.value or 0 if value else 0
-            foreign = None if np.isscalar(value) else exchange.view_of(value, borrowed.stream)
+            is_number = np.isscalar(value) and type(value) is not bytes
+            foreign = None if is_number else exchange.view_of(value, borrowed.stream)
             if foreign is None:
                 raise TypeError(f"it takes an array, not {_describe(value)}")
             value = foreign.view

@@ -34,7 +34,7 @@ class DeviceArray:
     ) -> None:
         self._base = base
         self.address, self.shape, self.dtype = address, shape, dtype
-        self.size = math.prod(shape)
+        self.ndim, self.size = len(shape), math.prod(shape)
         self.nbytes = self.size * dtype.itemsize
 
     def numpy(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
@@ -85,6 +85,24 @@ class DeviceArray:
         if not self.shape:
             raise TypeError("a DeviceArray with no dimensions has no length")
         return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
+    def __float__(self) -> float:
+        return float(self.numpy())
+
+    def __eq__(self, other: object) -> Any:
+        """By element, as in NumPy. Comparing identities would be quietly false."""
+        return self.numpy() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self.numpy() != other
+
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype})"

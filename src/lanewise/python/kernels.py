@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise.api import table
 from lanewise.api.structures import ctype
+from lanewise.cpu.abi import MOST_GRID_YZ
 from lanewise.python import arguments, arrays, sending, session
 from lanewise.python.arguments import Borrowed
 from lanewise.python.session import DeviceError, Session
@@ -95,6 +96,10 @@ class Launch:
     def __init__(self, kernel: Kernel, configuration: Configuration) -> None:
         self.kernel, self.configuration = kernel, configuration
         self._bind()
+
+    def __repr__(self) -> str:
+        grid, block = self.configuration[:2]
+        return f"<launch of {self.kernel.name}[{grid}, {block}]: call it with the arguments>"
 
     def _bind(self) -> None:
         owner = session.current()
@@ -236,11 +241,13 @@ class _Form:
         if status != _INVALID_VALUE:
             return self.session.failure(status)
         grid, block, shared = self._wanted[:3]
+        limit = f"its blocks take at most {self._attribute('MAX_THREADS_PER_BLOCK')} threads"
+        if max(grid[1:]) > MOST_GRID_YZ:
+            limit = f"a grid's y and z are at most {MOST_GRID_YZ}"
         return DeviceError(
             status,
             f"{self._name} cannot be launched with the grid {grid},"
-            f" the block {block} and {shared} bytes of dynamic shared memory;"
-            f" its blocks take at most {self._attribute('MAX_THREADS_PER_BLOCK')} threads",
+            f" the block {block} and {shared} bytes of dynamic shared memory; {limit}",
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from typing import Any
 
@@ -13,6 +14,7 @@ from lanewise.tools.sources import Unsaved
 
 _NAME = "cell.cu"
 _MODES = ("--module", "--check", "--profile", "--explore")
+_COMMENT = re.compile(r"""(^|\s)#[^"']*$""")
 _NO_MAIN = "\nhint: it has no `main`; for kernels alone, write `%%cuda --module NAME`"
 
 
@@ -34,11 +36,19 @@ def load_ipython_extension(shell: Any) -> None:
         """
         try:
             # The first line is added so that lines are numbered as in the cell.
-            return _perform(shlex.split(line), f"\n{cell}", shell.user_ns)
+            return _perform(_words(line), f"\n{cell}", shell.user_ns)
         except (LanewiseError, OSError) as error:
-            raise CellFailed(str(error)) from None
+            needs_main = not {"--module", "--explore"} & set(re.split(r"[\s=]", line))
+            raise CellFailed(str(error) + _NO_MAIN * (needs_main and "main" not in cell)) from None
 
     shell.register_magic_function(cuda, "cell")
+
+
+def _words(line: str) -> list[str]:
+    try:
+        return shlex.split(_COMMENT.sub("", line).replace("--module=", "--module "))
+    except ValueError:
+        raise LanewiseError("the cell's first line has a quotation that is never closed") from None
 
 
 def _perform(words: list[str], text: str, variables: dict[str, Any]) -> object:
@@ -63,8 +73,7 @@ def _perform(words: list[str], text: str, variables: dict[str, Any]) -> object:
         case ["--explore", *options]:
             return lanewise.explore(source, options)
         case _ if status := children.run_program(children.saved(text, _NAME), words, {}, True):
-            hint = "" if "main" in text else _NO_MAIN
-            raise LanewiseError(f"the cell {children.ending(status)}{hint}")
+            raise LanewiseError(f"the cell {children.ending(status)}")
     return None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import os
 import sys
 import weakref
 from _thread import RLock
@@ -16,10 +17,12 @@ from lanewise.api import drivers, statuses
 from lanewise.api.binding import Client
 from lanewise.cpu.abi import Fault
 from lanewise.device import watch
+from lanewise.device.status import NOT_INITIALIZED
 from lanewise.errors import CudaError, LanewiseError
 
 _FAULTS = frozenset(Fault)
 _NAME_BYTES = 256
+_FORKED = 'a forked process cannot use the device: use multiprocessing\'s "spawn" method'
 
 driver = Client(drivers.address)
 
@@ -44,7 +47,7 @@ class KernelFault(DeviceError):
 class Session:
     def __init__(self) -> None:
         driver.cuInit(0)
-        self.is_alive = True
+        self.is_alive, self._process = True, os.getpid()
         self.is_gpu = drivers.nvidia() is not None
         # On a GPU other libraries' arrays are in the primary context. The virtual device's is
         # left alone, because a fault in that one is for good.
@@ -105,6 +108,8 @@ class Session:
         return address
 
     def failure(self, code: int, detail: str = "") -> DeviceError:
+        if code == NOT_INITIALIZED and os.getpid() != self._process:
+            return DeviceError(code, _FORKED)
         if code not in _FAULTS:
             return DeviceError(code, detail)
         with _lock:

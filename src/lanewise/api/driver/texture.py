@@ -1,16 +1,17 @@
-"""Arrays, and texture and surface objects."""
+"""Texture and surface objects: from the API's descriptions to the descriptor that kernels read."""
 
 from __future__ import annotations
 
 import re
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from lanewise.api.binding import say_once
+from lanewise.api.driver.array import format_of
 from lanewise.api.driver.common import name_of
 from lanewise.api.structures import assign, copy_of
-from lanewise.device.arrays import CUBEMAP, Array, Format, Geometry, MipmappedArray, View
-from lanewise.device.contexts import active, forbid_during_capture, require_usable
+from lanewise.device.arrays import CUBEMAP, Array, Format, MipmappedArray, View
+from lanewise.device.contexts import active
 from lanewise.device.hardware import limit
 from lanewise.device.memory import space
 from lanewise.device.status import require
@@ -19,77 +20,13 @@ from lanewise.errors import UnsupportedError
 from lanewise.ssa.descriptors import AddressMode, Level, Number, Texture
 
 _READ_AS_INTEGER, _NORMALISED_COORDINATES, _SRGB, _SEAMLESS = 1, 2, 16, 64
-_SPARSE_OR_DEFERRED = 64 | 128
-_FLOATS = {"HALF": 2, "FLOAT": 4}
 
 
-def _format(code: int, channels: int) -> Format:
-    name = name_of("CUarray_format", code)
-    require(channels in (1, 2, 4))
-    if name in _FLOATS:
-        return Format(Number.FLOAT, _FLOATS[name], channels)
-    match = re.fullmatch(r"(UNSIGNED|SIGNED|UNORM|SNORM)_INT(\d+)(?:X(\d))?", name)
-    if not match:
-        raise UnsupportedError(f"the array format {name}")
-    require(int(match[3] or channels) == channels)
-    number = Number.SIGNED if name[0] == "S" else Number.UNSIGNED
-    return Format(number, int(match[2]) // 8, channels, "NORM" in name)
-
-
-def _geometry(description: Any) -> Geometry:
-    sizes = (getattr(description, name, 0) for name in ("Width", "Height", "Depth", "Flags"))
-    geometry = Geometry(*sizes)
-    if geometry.flags & _SPARSE_OR_DEFERRED:
-        raise UnsupportedError("sparse arrays and deferred mapping")
-    geometry.check()
-    return geometry
-
-
-def _array(description: Any, geometry: Geometry) -> Array:
-    context = active()
-    forbid_during_capture()
-    format = _format(description.Format, description.NumChannels)
-    return Array(context, geometry, format, description.Format)
-
-
-def cuArrayCreate(description: Any) -> int:
-    return _array(description, _geometry(description)).handle
-
-
-def cuArrayDestroy(handle: int) -> None:
-    require_usable(Array.of(handle).context)
-    if not Array.of(handle).is_level:
-        Array.of(handle).destroy()
-
-
-def cuArrayGetDescriptor(description: Any, handle: int) -> None:
-    array = Array.of(handle)
-    description.Format, description.NumChannels = array.code, array.format.channels
-    description.Width, description.Height, depth, flags = array.geometry
-    if hasattr(description, "Depth"):
-        description.Depth, description.Flags = depth, flags
-
-
-cuArray3DCreate, cuArray3DGetDescriptor = cuArrayCreate, cuArrayGetDescriptor
-
-
-def cuMipmappedArrayCreate(description: Any, count: int) -> int:
-    geometry = _geometry(description)
-    numbers = range(min(max(count, 1), geometry.level_count()))
-    return MipmappedArray(
-        active(), [_array(description, geometry.level(n)) for n in numbers]
-    ).handle
-
-
-def cuMipmappedArrayGetLevel(handle: int, number: int) -> int:
-    levels = MipmappedArray.of(handle).levels
-    require(number < len(levels))
-    return levels[number].handle
-
-
-def cuMipmappedArrayDestroy(handle: int) -> None:
-    require_usable(MipmappedArray.of(handle).context)
-    MipmappedArray.of(handle).destroy()
+class _Resource(NamedTuple):
+    kind: str  # a CUresourcetype
+    format: Format
+    levels: list[Level]
+    is_cube: bool = False
 
 
 def _level(array: Array, *, is_surface: bool) -> Level:
@@ -98,17 +35,23 @@ def _level(array: Array, *, is_surface: bool) -> Level:
     return level
 
 
-def _resource(resource: Any, *, is_surface: bool = False) -> tuple[str, Format, list[Level]]:
-    kind = name_of("CUresourcetype", resource.resType)
-    require(not resource.flags)
+def _resource(description: Any, *, is_surface: bool = False) -> _Resource:
+    kind = name_of("CUresourcetype", description.resType)
+    require(not description.flags)
     if kind == "ARRAY":
-        array = Array.of(resource.res.array.hArray)
-        return kind, array.format, [_level(array, is_surface=is_surface)]
-    if kind == "MIPMAPPED_ARRAY":
-        levels = MipmappedArray.of(resource.res.mipmap.hMipmappedArray).levels
-        return kind, levels[0].format, [_level(array, is_surface=False) for array in levels]
-    memory = resource.res.linear if kind == "LINEAR" else resource.res.pitch2D
-    format = _format(memory.format, memory.numChannels)
+        arrays = [Array.of(description.res.array.hArray)]
+    elif kind == "MIPMAPPED_ARRAY":
+        arrays = MipmappedArray.of(description.res.mipmap.hMipmappedArray).levels
+    else:
+        return _linear(
+            kind, description.res.linear if kind == "LINEAR" else description.res.pitch2D
+        )
+    levels = [_level(array, is_surface=is_surface) for array in arrays]
+    return _Resource(kind, arrays[0].format, levels, bool(arrays[0].geometry.flags & CUBEMAP))
+
+
+def _linear(kind: str, memory: Any) -> _Resource:
+    format = format_of(memory.format, memory.numChannels)
     if kind == "LINEAR":
         pitch, width, height = memory.sizeInBytes, memory.sizeInBytes // format.texel_bytes, 1
         require(width <= limit("MAXIMUM_TEXTURE1D_LINEAR_WIDTH"))
@@ -121,15 +64,18 @@ def _resource(resource: Any, *, is_surface: bool = False) -> tuple[str, Format, 
     require(memory.devPtr % limit("TEXTURE_ALIGNMENT") == 0)
     space().covering(memory.devPtr, 1)
     reported = width, height * (kind != "LINEAR"), 0
-    return kind, format, [Level(memory.devPtr, pitch, pitch * height, width, height, 1, reported)]
+    level = Level(memory.devPtr, pitch, pitch * height, width, height, 1, reported)
+    return _Resource(kind, format, [level])
 
 
-def _viewed(view: Any, format: Format, levels: list[Level]) -> tuple[Format, list[Level]]:
+def _viewed(resource: _Resource, view: Any) -> _Resource:
+    kind, format, levels, _ = resource
+    require(kind.endswith("ARRAY"))
     name = name_of("CUresourceViewFormat", view.format)
     if match := re.fullmatch(r"(UINT|SINT|FLOAT)_(\d)X(\d+)", name):
         number = Number(("UINT", "SINT", "FLOAT").index(match[1]))
-        format, stored = Format(number, int(match[3]) // 8, int(match[2])), format
-        require(format.texel_bytes == stored.texel_bytes)
+        format = Format(number, int(match[3]) // 8, int(match[2]))
+        require(format.texel_bytes == resource.format.texel_bytes)
     elif name != "NONE":
         raise UnsupportedError(f"the view format {name}")
     require(view.firstMipmapLevel <= view.lastMipmapLevel < len(levels))
@@ -138,58 +84,40 @@ def _viewed(view: Any, format: Format, levels: list[Level]) -> tuple[Format, lis
         for level in levels:
             level.data += view.firstLayer * level.layer_pitch
             level.depth = view.lastLayer - view.firstLayer + 1
-    return format, levels[view.firstMipmapLevel : view.lastMipmapLevel + 1]
+    chosen = levels[view.firstMipmapLevel : view.lastMipmapLevel + 1]
+    return resource._replace(format=format, levels=chosen)
 
 
-def _descriptor(format: Format, levels: list[Level]) -> Texture:
+def _descriptor(resource: _Resource) -> Texture:
+    format, levels = resource.format, resource.levels
     texture = Texture(format.texel_bytes, format.channels, format.channel_bytes, format.number)
     texture.level_count = len(levels)
     texture.levels[: len(levels)] = levels
     return texture
 
 
-def cuTexObjectCreate(resource: Any, sampler: Any, view: Any) -> int:
-    context = active()
-    kind, format, levels = _resource(resource)
+def cuTexObjectCreate(description: Any, sampler: Any, view: Any) -> int:
+    context, resource = active(), _resource(description)
     if view:
-        require(kind.endswith("ARRAY"))
-        format, levels = _viewed(view, format, levels)
-    texture = _descriptor(format, levels)
+        resource = _viewed(resource, view)
+    texture, format = _descriptor(resource), resource.format
     is_small_integer = format.number != Number.FLOAT and format.channel_bytes < 4
     is_promoted = is_small_integer and not sampler.flags & _READ_AS_INTEGER
     texture.reads_normalised = format.is_normalised or is_promoted
     if sampler.flags & _SRGB and is_promoted and format[:2] == (Number.UNSIGNED, 1):
         texture.srgb_channels = max(format.channels - 1, 1)
         texture.linear_light[:] = linear_light()
-    if kind == "LINEAR":
+    if resource.kind == "LINEAR":
         texture.is_linear_memory = True
         texture.address_modes[:] = [AddressMode.BORDER] * 3
     else:
-        _set_sampling(
-            texture, sampler, is_mipmapped=kind == "MIPMAPPED_ARRAY", is_cube=_is_cube(resource)
-        )
-    return View(
-        context, texture, (copy_of(resource), copy_of(sampler), view and copy_of(view))
-    ).handle
+        _set_sampling(texture, sampler, resource)
+    descriptions = copy_of(description), copy_of(sampler), view and copy_of(view)
+    return View(context, texture, descriptions).handle
 
 
-def _is_cube(resource: Any) -> bool:
-    kind = name_of("CUresourcetype", resource.resType)
-    if kind == "MIPMAPPED_ARRAY":
-        array = MipmappedArray.of(resource.res.mipmap.hMipmappedArray).levels[0]
-    elif kind == "ARRAY":
-        array = Array.of(resource.res.array.hArray)
-    else:
-        return False
-    return bool(array.geometry.flags & CUBEMAP)
-
-
-@cache
-def _note_anisotropy() -> None:
-    say_once("anisotropic filtering is not applied: gradients select a level as without it")
-
-
-def _set_sampling(texture: Texture, sampler: Any, *, is_mipmapped: bool, is_cube: bool) -> None:
+def _set_sampling(texture: Texture, sampler: Any, resource: _Resource) -> None:
+    is_mipmapped, is_cube = resource.kind == "MIPMAPPED_ARRAY", resource.is_cube
     if sampler.flags & _NORMALISED_COORDINATES or is_mipmapped or is_cube:
         texture.coordinate_places = coordinate_places(texture.levels[0])
     gives_floats = texture.reads_normalised or texture.number == Number.FLOAT
@@ -198,7 +126,7 @@ def _set_sampling(texture: Texture, sampler: Any, *, is_mipmapped: bool, is_cube
     if is_cube and texture.filters_linearly and sampler.flags & _SEAMLESS:
         raise UnsupportedError("filtering across the seams of a cubemap")
     if is_mipmapped and sampler.maxAnisotropy > 1:
-        _note_anisotropy()
+        say_once("anisotropic filtering is not applied: gradients select a level as without it")
     for axis, mode in enumerate(sampler.addressMode):
         repeats = name_of("CUaddress_mode", mode) in ("WRAP", "MIRROR")
         is_clamped = repeats and not texture.coordinate_places
@@ -211,11 +139,10 @@ def _set_sampling(texture: Texture, sampler: Any, *, is_mipmapped: bool, is_cube
         texture.most_level = fixed_level(sampler.maxMipmapLevelClamp)
 
 
-def cuSurfObjectCreate(resource: Any) -> int:
-    context = active()
-    kind, format, levels = _resource(resource, is_surface=True)
-    require(kind == "ARRAY")
-    return View(context, _descriptor(format, levels), (copy_of(resource),)).handle
+def cuSurfObjectCreate(description: Any) -> int:
+    context, resource = active(), _resource(description, is_surface=True)
+    require(resource.kind == "ARRAY")
+    return View(context, _descriptor(resource), (copy_of(description),)).handle
 
 
 def cuTexObjectDestroy(handle: int) -> None:

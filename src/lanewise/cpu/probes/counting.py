@@ -113,6 +113,8 @@ def _work_of(instruction: syntax.Instruction) -> Iterator[tuple[str, int]]:
     if opcode in _OPERATIONS and instruction.types and instruction.types[0] in _UNITS:
         unit, count = _UNITS[instruction.types[0]]
         yield unit, _OPERATIONS[opcode] * count
+    elif opcode == "cvt" and instruction.types == ("f64", "f32"):
+        yield "floats_widened", 1
     elif opcode in _MATRIX_THREADS and not {"load", "store"} & set(modifiers):
         for shape in filter(None, map(_SHAPE.fullmatch, modifiers)):
             yield "tensor", 2 * math.prod(map(int, shape.groups())) // _MATRIX_THREADS[opcode]

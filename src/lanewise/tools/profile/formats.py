@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from lanewise.tools.profile.measures import Counts, KernelProfile
+from lanewise.tools.sources import abridged
 
 _SPACES = ("global", "shared", "local", "const")
 _LINES_SHOWN, _SOURCE_WIDTH = 8, 60
@@ -19,8 +20,10 @@ def short(number: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    unit, scale = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3)) if seconds >= s), ("us", 1e-6))
-    return f"{seconds / scale:.3g} {unit}"
+    for unit, scale in ("s", 1), ("ms", 1e-3), ("us", 1e-6):
+        if seconds >= 0.9995 * scale:
+            return f"{seconds / scale:.3g} {unit}"
+    return f"{max(seconds * 1e9, 1):.0f} ns"
 
 
 COLUMNS: dict[str, Callable[[Counts], float]] = {
@@ -43,7 +46,7 @@ def heading(profile: KernelProfile) -> str:
     launches = f"{profile.launches} launch{'es' * (profile.launches != 1)}"
     shape = " x ".join(map(str, profile.block))
     blocks = f"{profile.blocks} block{'s' * (profile.blocks != 1)}"
-    return f"{profile.name}: {launches}, {blocks} of {shape}"
+    return f"{abridged(profile.name)}: {launches}, {blocks} of {shape}"
 
 
 def facts(profile: KernelProfile) -> Iterator[str]:

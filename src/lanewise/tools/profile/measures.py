@@ -80,10 +80,14 @@ class Counts(Counter[str]):
             found.append(
                 f"{excess('const'):.1f} constant addresses a warp, read in turn: use shared memory"
             )
+        # Atomics on more bytes than their sectors hold must share words.
+        room = self["global_atomic_sectors"] * SECTOR_BYTES
+        if self["global_atomic_bytes"] >= _WORTH_SAYING * room > 0:
+            found.append("lanes' atomics meet at one address: combine them in the block first")
+        if self["floats_widened"] and self["fp64"]:
+            found.append("a float is computed as a double: write `0.5f` for `0.5`, if that will do")
         if self.of("local", "requests"):
-            found.append(
-                "local memory: index the array with constants, so that it fits in registers"
-            )
+            found.append("local memory: an array fits in registers if its indexes are constants")
         if self["divergent_branches"] * 10 > self["branches"]:
             share = self["divergent_branches"] / self["branches"]
             found.append(f"{share:.0%} of branches diverge: give the threads of a warp like work")
@@ -156,7 +160,7 @@ def _figures(spot: Spot, tally: Tally) -> Iterator[tuple[str, int, str, int]]:
         warps, lanes = amount * tally.warps, amount * tally.lanes
         if kind == "instructions":
             named = {kind: warps, "thread_instructions": lanes}
-        elif kind in card.PEAKS:
+        elif kind in (*card.PEAKS, "floats_widened"):
             named = {kind: lanes}
         else:
             named = _access_figures(kind, Tally(warps, lanes, cost=warps, ideal=warps))
