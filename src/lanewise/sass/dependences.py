@@ -16,7 +16,7 @@ from lanewise.sass.registers import (
     PREDICATES,
     UNIFORMS,
     Accesses,
-    AccessFinder,
+    accesses_of,
     mask_of,
     register_name,
 )
@@ -60,12 +60,12 @@ kind_of = cache(Kind)
 
 def nodes_of(statements: list[Statement]) -> list[Node]:
     """Statements that share an instruction share a node."""
-    nodes, accesses = [], AccessFinder()
+    nodes = []
     known: dict[int, Node] = {}
     for statement in statements:
         instruction, form = statement.instruction or _UNKNOWN, statement.form
         if not (node := known.get(id(instruction))):
-            found = accesses(instruction, form) if form else _NOTHING
+            found = accesses_of(instruction, form) if form else _NOTHING
             node = known[id(instruction)] = Node(instruction, found)
         nodes.append(node)
     return nodes

@@ -43,11 +43,12 @@ def _reuses(node: Node) -> bool:
 
 def _assign_scoreboards(nodes: list[Node], controls: list[Control], traffic: Traffic) -> None:
     """Those that must share a scoreboard are the ones whose first waiters are nearest together."""
-    first_waiters: dict[Transfer, int] = {}
+    first_waiters: dict[tuple[int, bool], int] = {}  # by transfer
 
     def note(user: int, transfer: Transfer, registers: int) -> None:
         place = user if user > transfer.source else user + len(nodes)  # in a loop's next turn
-        first_waiters[transfer] = min(place, first_waiters.get(transfer, place))
+        if place <= first_waiters.get(transfer, place):
+            first_waiters[transfer] = place
 
     traffic.trace(controls, note)
     held_until = [-1] * SCOREBOARDS
@@ -64,7 +65,7 @@ def _assign_scoreboards(nodes: list[Node], controls: list[Control], traffic: Tra
             continue
         if node.instruction.opcode == "LDGDEPBAR" and controls[index].write is None:
             controls[index] = controls[index]._replace(write=min(reserved, default=0))
-        written, read = map(first_waiters.get, (Transfer(index, True), Transfer(index, False)))
+        written, read = first_waiters.get((index, True)), first_waiters.get((index, False))
         if written is not None and read is not None and written <= read:
             read = None  # a result that is written has had its sources read
         for is_write, waiter in ((True, written), (False, read)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
 from operator import or_
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lanewise.sass import floats
 from lanewise.sass.syntax import (
@@ -20,9 +20,19 @@ from lanewise.sass.syntax import (
 )
 from lanewise.sass.words import CONTROL, GUARD, GUARD_NEGATED, WORD_SIZE, Bits
 
+_Key = TypeVar("_Key")
+_Fact = TypeVar("_Fact")
 _REMEMBERED = 4096
 _GUARDS = [GUARD.put(number) for number in range(PT + 1)]
 _WHOLE_WORD = (1 << 8 * WORD_SIZE) - 1
+
+
+def remember(memory: dict[_Key, _Fact], key: _Key, fact: _Fact) -> _Fact:
+    """For a cache that its reader looks into itself, which is quicker than calling one."""
+    if len(memory) >= _REMEMBERED:
+        memory.clear()
+    memory[key] = fact
+    return fact
 
 
 class Pattern(NamedTuple):
@@ -73,9 +83,9 @@ class Number(NamedTuple):
         if isinstance(value, str) or value % 1 != 0:
             return None
         whole = int(value) - (address + WORD_SIZE if self.relative else 0) - self.bias
-        stored, size = whole >> self.shift, 1 << len(self.bits)
+        stored, size = whole >> self.shift, 1 << (width := len(self.bits))
         # A full 32-bit immediate is a bit pattern, and may be written with either sign.
-        is_pattern = len(self.bits) == 32 and not self.relative
+        is_pattern = width == 32 and not self.relative
         least = -size // 2 if self.signed or is_pattern else 0
         end = size // 2 if self.signed and not is_pattern else size
         if stored << self.shift != whole or not least <= stored < end:
@@ -107,9 +117,7 @@ class OperandForm:
         """Its bits, if no other field has a say in them."""
         found = self.encode(operand, address, _NO_BITS)
         if found and not self.is_relative and operand.kind != "F":  # 0.0 and -0.0 are equal as keys
-            if len(self.encodings) >= _REMEMBERED:
-                self.encodings.clear()
-            self.encodings[operand] = found
+            remember(self.encodings, operand, found)
         return found
 
     def encode(self, operand: Operand, address: int, known: Pattern) -> Pattern | None:
@@ -121,6 +129,8 @@ class OperandForm:
             if stored is None or (joined := known.joined(number.bits, stored)) is None:
                 return None
             known = joined
+        if not (self.prefix or self.suffix or operand.prefix or operand.suffix):
+            return known
         for with_prefix in _spellings(self.prefix, operand.prefix, known):
             for with_suffix in _spellings(self.suffix, operand.suffix, with_prefix):
                 return with_suffix

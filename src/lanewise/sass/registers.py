@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from lanewise.sass.forms import Form
+from lanewise.sass.forms import Form, remember
 from lanewise.sass.syntax import BLANK, LETTER, PT, Instruction, Operand
 
 GUARD_OPERAND = -1
@@ -79,6 +79,7 @@ class _Roles:
         self._instruction = instruction
         self._is_result = [names_result(instruction, form, at) for at in range(len(form.operands))]
         self._widths = _widths(instruction, self._is_result)
+        # Few operands make most code, so it remembers each one's registers.
         self.known: list[dict[Operand, Accesses]] = [{} for _ in form.operands]
 
     def learn(self, index: int, operand: Operand) -> Accesses:
@@ -89,8 +90,7 @@ class _Roles:
             found = known.get(at_zero) or self.learn(index, at_zero)
         else:
             found = self._accesses(index, operand)
-        known[operand] = found
-        return found
+        return remember(known, operand, found)
 
     def _accesses(self, index: int, operand: Operand) -> Accesses:
         named, mask = [], 0
@@ -111,26 +111,23 @@ class _Roles:
         return Accesses(0, mask, groups) if is_result else Accesses(mask, 0, groups)
 
 
-class AccessFinder:
-    """Few operands make most code, so it remembers each one's registers."""
+_ROLES: dict[object, _Roles] = {}
 
-    def __init__(self) -> None:
-        self._roles: dict[object, _Roles] = {}
 
-    def __call__(self, instruction: Instruction, form: Form) -> Accesses:
-        operands, guard = instruction.operands, instruction.guard
-        key = form, instruction.modifiers, form.opcode in _SIZED_BY_OPERANDS and operands
-        roles = self._roles.get(key) or self._roles.setdefault(key, _Roles(instruction, form))
-        reads = writes = 0
-        groups: tuple[Group, ...] = ()
-        if guard and (number := int(guard.values[0])) != PT:
-            reads = mask_of(guard.kind, number)
-            groups = (Group(guard.kind, number, reads, GUARD_OPERAND),)
-        for index, operand in enumerate(operands):
-            own = roles.known[index].get(operand) or roles.learn(index, operand)
-            if own.groups:
-                reads, writes, groups = reads | own.reads, writes | own.writes, groups + own.groups
-        return Accesses(reads, writes, groups)
+def accesses_of(instruction: Instruction, form: Form) -> Accesses:
+    operands, guard = instruction.operands, instruction.guard
+    key = form, instruction.modifiers, form.opcode in _SIZED_BY_OPERANDS and operands
+    roles = _ROLES.get(key) or remember(_ROLES, key, _Roles(instruction, form))
+    reads = writes = 0
+    groups: tuple[Group, ...] = ()
+    if guard and (number := int(guard.values[0])) != PT:
+        reads = mask_of(guard.kind, number)
+        groups = (Group(guard.kind, number, reads, GUARD_OPERAND),)
+    for index, operand in enumerate(operands):
+        own = roles.known[index].get(operand) or roles.learn(index, operand)
+        if own.groups:
+            reads, writes, groups = reads | own.reads, writes | own.writes, groups + own.groups
+    return Accesses(reads, writes, groups)
 
 
 def names_result(instruction: Instruction, form: Form, index: int) -> bool:

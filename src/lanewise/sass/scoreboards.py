@@ -10,6 +10,7 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import pairwise
 from operator import or_
 from typing import NamedTuple
@@ -31,6 +32,8 @@ _PENDING = len(_BOARDS)  # all that are under way. The other sets may also hold 
 _UNGUARDED = _PENDING + 1  # those whose guard has been overwritten
 _COUNTED = _PENDING + 2  # those whose boards have since been taken 0 times, then at most once...
 _WRITTEN, _READ = -2, -1  # at least the registers that the transfers write, and read
+
+_places = lru_cache(1 << 12)(members)  # of registers, whose sets repeat
 
 
 class Transfer(NamedTuple):
@@ -60,8 +63,8 @@ def _inverted(state: list[int]) -> list[int]:
     """Between its form where paths join and its other form. What has ended is dropped."""
     if not (pending := state[_PENDING]):
         return [0] * len(state)
-    kept = [each & pending for each in state[:_WRITTEN]]
-    return [each ^ pending for each in kept[:_PENDING]] + kept[_PENDING:] + state[_WRITTEN:]
+    others = [each & pending for each in state[_PENDING:_WRITTEN]]
+    return [each & pending ^ pending for each in state[:_PENDING]] + others + state[_WRITTEN:]
 
 
 class Traffic:
@@ -97,9 +100,9 @@ class Traffic:
         number = self._numbers[index] = len(self._transfers)
         self._transfers += Transfer(index, False), Transfer(index, True)
         read, write, unit = 1 << number, 2 << number, node.kind.unit
-        for place in members(node.writes):
+        for place in _places(node.writes):
             self._writers[place] |= write
-        for place in members(late := node.reads & node.kind.late):
+        for place in _places(late := node.reads & node.kind.late):
             self._readers[place] |= read
         self._reading[late] |= read
         if node.guard:
@@ -130,7 +133,7 @@ class Traffic:
                     if node.touched & state[_WRITTEN] or node.writes & state[_READ]:
                         self._meet(index, node.touched)
                     if node.writes & PREDICATES:
-                        for place in members(node.writes & PREDICATES):
+                        for place in _places(node.writes & PREDICATES):
                             state[_UNGUARDED] |= self._guarded[place] & state[_PENDING]
                 if node.kind.is_variable:
                     self._issue(index)
@@ -182,7 +185,7 @@ class Traffic:
 
     def _among(self, side: int, registers: int, transfers: dict[int, int]) -> int:
         state, met = self._state, 0
-        for place in members(registers & state[side]):
+        for place in _places(registers & state[side]):
             if found := transfers[place] & state[_PENDING]:
                 met |= found
             else:

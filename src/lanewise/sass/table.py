@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from lanewise.errors import UnsupportedError
-from lanewise.sass.forms import Form, Mismatch
+from lanewise.sass.forms import Form, Mismatch, remember
 from lanewise.sass.notation import parse_form, shape_of
 from lanewise.sass.syntax import Instruction, SassError, shape
 from lanewise.sass.words import OPCODE, REUSE, STAY
@@ -91,7 +91,7 @@ class Table:
         key, complaints = (instruction.opcode, *map(_KIND, instruction.operands)), []
         if (forms := self._by_kinds.get(key)) is None:
             forms = self._shaped(instruction.opcode, shape(instruction.operands))
-            self._by_kinds[key] = forms
+            remember(self._by_kinds, key, forms)
         for form in forms:
             try:
                 return form.encode(instruction, address), form

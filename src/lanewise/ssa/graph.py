@@ -82,7 +82,7 @@ def immediate_dominators(
     while changed:
         changed = False
         for node in order[1:]:
-            common, *others = (source for source in preceding(node) if source in parent)
+            common, *others = filter(parent.__contains__, preceding(node))
             for other in others:
                 while other is not common:
                     if place[other] > place[common]:
@@ -103,20 +103,18 @@ class Dominators:
         self.children: dict[Block, list[Block]] = {block: [] for block in blocks}
         for block in blocks[1:]:
             self.children[self.parent[block]].append(block)
+        # Each block with True on the way down the tree, and with False on the way up.
+        self.walk: list[tuple[Block, bool]] = []
         self._entered: dict[Block, int] = {}
         self._left: dict[Block, int] = {}
-        for time, (block, entering) in enumerate(self.walk()):
-            (self._entered if entering else self._left)[block] = time
-
-    def walk(self) -> Iterator[tuple[Block, bool]]:
-        """Each block with True on the way down the tree, and with False on the way up."""
-        stack = [(self._blocks[0], True)]
+        stack = [blocks[0]]
         while stack:
-            block, entering = stack.pop()
-            yield block, entering
+            block = stack.pop()
+            entering = block not in self._entered
+            (self._entered if entering else self._left)[block] = len(self.walk)
+            self.walk.append((block, entering))
             if entering:
-                stack.append((block, False))
-                stack.extend((child, True) for child in reversed(self.children[block]))
+                stack += block, *self.children[block][::-1]
 
     def dominates(self, a: Block, b: Block) -> bool:
         return self._entered[a] <= self._entered[b] < self._left[a]

@@ -36,7 +36,7 @@ class Program:
     def _translate(self, source: syntax.Function) -> Function:
         function = translate(self.module, source, self._consumer)
         simplify(function)
-        if any(value.op == "call" for value in function.values()):
+        if function.has(["call"]):
             self._results = {
                 call: [part for part in function.values() if part.args[:1] == [call]]
                 for call in calls(function)

@@ -6,10 +6,14 @@ A value is a bit pattern of some width, as a PTX register is; operations say how
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
+
+_CONTENTS, _OP = attrgetter("phis", "body"), attrgetter("op")
 
 
 class Site(NamedTuple):
@@ -83,6 +87,7 @@ def signed(number: int, bits: int) -> int:
     return number - (1 << bits) if number >> (bits - 1) else number
 
 
+@cache
 def constant(number: int, bits: int) -> Value:
     """Equal constants are one object."""
     return _constant(number & ((1 << bits) - 1), bits)
@@ -185,9 +190,10 @@ class Function:
         return self.blocks[-1]
 
     def values(self) -> Iterator[Value]:
-        for block in self.blocks:
-            yield from block.phis
-            yield from block.body
+        return chain.from_iterable(chain.from_iterable(map(_CONTENTS, self.blocks)))
+
+    def has(self, ops: Iterable[str]) -> bool:
+        return not set(ops).isdisjoint(map(_OP, self.values()))
 
     def substitute(self, replacements: dict[Value, Value], in_bodies: bool = True) -> None:
         """Redirects every use. Replacements may chain.
@@ -202,11 +208,12 @@ class Function:
 
         if not replacements:
             return
-        is_untouched = replacements.keys().isdisjoint
         for block in self.blocks:
             for value in block.phis + block.body if in_bodies else block.phis:
-                if not is_untouched(value.args):
-                    value.args = list(map(final, value.args))
+                for arg in value.args:
+                    if arg in replacements:
+                        value.args = list(map(final, value.args))
+                        break
             if block.condition is not None:
                 block.condition = final(block.condition)
 

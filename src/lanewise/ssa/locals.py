@@ -37,7 +37,7 @@ def promote_locals(function: Function) -> None:
     contents: dict[Local, Value] = {}
     shadowed: list[dict[Local, Value | None]] = []
     replacements: dict[Value, Value] = {}
-    for block, entering in dominators.walk():
+    for block, entering in dominators.walk:
         if not entering:
             for local, earlier in shadowed.pop().items():
                 contents[local] = constant(0, local.bits) if earlier is None else earlier

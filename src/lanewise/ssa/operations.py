@@ -201,10 +201,10 @@ def derive_bounds(value: Value) -> None:
     """Tightens `ceiling` and `low_zeros` of a pure value from those of its arguments."""
     if rule := _BOUNDS.get(value.op):
         ceiling, low_zeros = rule(*value.args)
-        if ceiling is not None and ceiling < value.ceiling:
-            value.ceiling = ceiling
-        value.low_zeros = zeros = min(low_zeros, value.bits)
-        value.ceiling = value.ceiling >> zeros << zeros
+        if ceiling is None or ceiling > value.ceiling:
+            ceiling = value.ceiling
+        value.low_zeros = zeros = low_zeros if low_zeros < value.bits else value.bits
+        value.ceiling = ceiling >> zeros << zeros
 
 
 def is_non_negative(value: Value) -> bool:
@@ -222,17 +222,22 @@ def possible_bits(value: Value) -> int:
     return (1 << value.ceiling.bit_length()) - 1 >> value.low_zeros << value.low_zeros
 
 
+def _least(a: int, b: int) -> int:
+    """`min` takes twice as long, and these run for each value in each pass."""
+    return a if a < b else b
+
+
 def _either(a: Value, b: Value) -> tuple[int, int]:
-    ceiling = min(a.ceiling + b.ceiling, possible_bits(a) | possible_bits(b))
-    return ceiling, min(a.low_zeros, b.low_zeros)
+    ceiling = _least(a.ceiling + b.ceiling, possible_bits(a) | possible_bits(b))
+    return ceiling, _least(a.low_zeros, b.low_zeros)
 
 
 def _one_of(a: Value, b: Value) -> tuple[int, int]:
-    return max(a.ceiling, b.ceiling), min(a.low_zeros, b.low_zeros)
+    return a.ceiling if a.ceiling > b.ceiling else b.ceiling, _least(a.low_zeros, b.low_zeros)
 
 
 def _shifted_left(a: Value, count: Value) -> tuple[int, int]:
-    most = min(count.ceiling, a.bits - 1)
+    most = _least(count.ceiling, a.bits - 1)
     return a.ceiling << most, a.low_zeros + (count.known or 0) % a.bits
 
 
@@ -243,7 +248,7 @@ def _shifted_right(a: Value, count: Value) -> tuple[int, int]:
 
 
 _BOUNDS: dict[str, Callable[..., tuple[int | None, int]]] = {
-    "add": lambda a, b: (a.ceiling + b.ceiling, min(a.low_zeros, b.low_zeros)),
+    "add": lambda a, b: (a.ceiling + b.ceiling, _least(a.low_zeros, b.low_zeros)),
     "sub": lambda a, b: (
         a.known if a.known is not None and a.known >= b.ceiling else None,
         min(a.low_zeros, b.low_zeros),
@@ -251,7 +256,7 @@ _BOUNDS: dict[str, Callable[..., tuple[int | None, int]]] = {
     "mul": lambda a, b: (a.ceiling * b.ceiling, a.low_zeros + b.low_zeros),
     "udiv": lambda a, b: (a.ceiling // (b.known or 1), 0),
     "urem": lambda a, b: (min(a.ceiling, max(b.ceiling - 1, 0)), 0),
-    "and": lambda a, b: (min(a.ceiling, b.ceiling), max(a.low_zeros, b.low_zeros)),
+    "and": lambda a, b: (_least(a.ceiling, b.ceiling), max(a.low_zeros, b.low_zeros)),
     "or": _either,
     "xor": _either,
     "shl": _shifted_left,

@@ -45,7 +45,7 @@ def flatten(program: Program) -> Function:
     recursive = {f for group in cycles(list(program.functions), program.callees) for f in group}
     remaining = program.inline(recursive)
     kernel = program.functions[program.kernel]
-    if not remaining and not any(value.op in _STACK_OPERATIONS for value in kernel.values()):
+    if not remaining and not kernel.has(_STACK_OPERATIONS):
         return kernel
     flat, stack = Function(program.kernel.name), Local(32)
     routines = {source: _Routine(flat, source) for source in (program.kernel, *remaining)}

@@ -19,8 +19,8 @@ _NEVER_DEAD = {op for op, operation in OPERATIONS.items() if not operation.remov
 
 def simplify(function: Function) -> None:
     promote_locals(function)
-    _remove_trivial_phis(function)
     remove_dead_values(function)
+    _remove_trivial_phis(function)
     _merge_blocks(function)
     for _ in range(_MOST_ROUNDS):
         _rewrite(function)
@@ -39,7 +39,7 @@ def _rewrite(function: Function) -> None:
     marks: list[int] = []
     with Builder(function) as builder:
         available = builder.available
-        for block, entering in Dominators(function).walk():
+        for block, entering in Dominators(function).walk:
             if not entering:
                 for _ in range(len(available) - marks.pop()):
                     available.popitem()
@@ -81,8 +81,8 @@ def _remove_trivial_phis(function: Function) -> int:
         for block in function.blocks:
             for phi in block.phis:
                 first, last = phi.args[0], phi.args[-1]
-                is_settled = first not in replacements and last not in replacements
-                if is_settled and phi is not first is not last is not phi:
+                differ = phi is not first is not last is not phi
+                if differ and first not in replacements and last not in replacements:
                     continue
                 distinct = set(phi.args)
                 while not is_untouched(distinct):

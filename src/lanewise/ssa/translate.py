@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from lanewise.errors import UnsupportedError
@@ -16,6 +17,7 @@ from lanewise.ssa.ir import Block, Function, Local, Site, Value, constant, given
 from lanewise.ssa.meanings import Meaning, meaning_of, special_register
 
 _COMPONENTS = {name: index % 4 for index, name in enumerate("xyzwrgba")}
+_MOST_SPELLINGS = 1 << 12
 Parameter = syntax.Variable | syntax.Register
 
 
@@ -95,7 +97,7 @@ class Translation:
 
     def locals(self, holder: Parameter) -> list[Local]:
         if (found := self._locals.get(holder)) is None:
-            found = self._locals[holder] = list(map(Local, word_widths(holder)))
+            found = self._locals[holder] = [*map(Local, word_widths(holder))]
         return found
 
     def words(self, holder: Parameter) -> list[Value]:
@@ -152,10 +154,10 @@ class Translation:
     def read(self, operand: syntax.Operand, type_name: str | None) -> Any:
         """A value; a list of them for a vector; a Pointer for an address; a Block for a label."""
         bits = BITS[type_name] if type_name else 64
+        if isinstance(operand, syntax.Register) and operand.vector == 1:  # quicker than a `case`
+            word = self.builder.get(self.locals(operand)[0])
+            return resize(word, bits) if type_name and bits < word.bits else word
         match operand:
-            case syntax.Register() if operand.vector == 1:
-                word = self.builder.get(self.locals(operand)[0])
-                return resize(word, bits) if type_name and bits < word.bits else word
             case syntax.Register():
                 return [
                     resize(word, bits) if type_name and bits < word.bits else word
@@ -163,10 +165,11 @@ class Translation:
                 ]
             case syntax.Immediate():
                 return _immediate(operand, type_name or "b64")
-            case syntax.Address(base, offset, rest):
+            case syntax.Address():
+                base, offset, rest = operand.base, operand.offset, operand.rest
                 start = constant(0, 64) if base is None else self._base(base)
                 variable = base if isinstance(base, syntax.Variable) else None
-                more = tuple(self.read(item, None) for item in rest)
+                more = tuple([self.read(item, None) for item in rest]) if rest else ()
                 return Pointer(resize(start + offset, 64), variable, offset, more)
             case syntax.Vector(items):
                 return [self.read(item, type_name) for item in items]
@@ -186,7 +189,9 @@ class Translation:
         return None  # a sink
 
     def _base(self, base: syntax.Register | syntax.Variable) -> Value:
-        return self.words(base)[0] if isinstance(base, syntax.Register) else self._address_of(base)
+        if isinstance(base, syntax.Register):
+            return self.builder.get(self.locals(base)[0])
+        return self._address_of(base)
 
     def _address_of(self, target: syntax.Variable | syntax.Function) -> Value:
         if isinstance(target, syntax.Variable) and target in self.kernel_offsets:
@@ -195,20 +200,19 @@ class Translation:
 
     def write(self, operand: syntax.Operand, result: Any, type_name: str | None) -> None:
         signed = type_name is not None and type_name[0] == "s"
+        values = result if isinstance(result, list) else [result]
+        if isinstance(operand, syntax.Register) and operand.vector == len(values) == 1:
+            local = self.locals(operand)[0]
+            return self.builder.set(local, resize(values[0], local.bits, signed))
         match operand:
-            case syntax.Register() if operand.vector == 1 and isinstance(result, Value):
-                local = self.locals(operand)[0]
-                self.builder.set(local, resize(result, local.bits, signed))
             case syntax.Register():
-                values = result if isinstance(result, list) else [result]
                 for local, value in zip(self.locals(operand), values, strict=True):
                     self.builder.set(local, resize(value, local.bits, signed))
             case syntax.Selected(register, selector):
                 local = self.locals(register)[_COMPONENTS.get(selector, 0)]
-                (value,) = result if isinstance(result, list) else [result]
+                (value,) = values
                 self.builder.set(local, resize(value, local.bits, signed))
             case syntax.Vector(items):
-                values = result if isinstance(result, list) else [result]
                 for item, value in zip(items, values, strict=True):
                     self.write(item, value, type_name)
             case syntax.Pair(first, second):
@@ -254,16 +258,17 @@ class Statement:
     @property
     def space(self) -> str:
         """The first state space named, less its `::` part, or "generic"."""
-        spaces = ("global", "shared", "local", "const", "param")
-        named = (modifier.partition("::")[0] for modifier in self.modifiers)
-        return next((name for name in named if name in spaces), "generic")
+        return _space_among(self.modifiers)
 
     def has(self, *modifiers: str) -> bool:
-        return not set(modifiers).isdisjoint(self.modifiers)
+        return not _as_set(self.modifiers).isdisjoint(modifiers)
 
     def choice(self, options: Sequence[str], default: str = "") -> str:
         """The first modifier that is one of these."""
-        return next((modifier for modifier in self.modifiers if modifier in options), default)
+        for modifier in self.modifiers:
+            if modifier in options:
+                return modifier
+        return default
 
     def read(self, index: int) -> Any:
         return self.translation.read(self.operands[index], self.instruction.operand_types[index])
@@ -280,6 +285,18 @@ class Statement:
         place = f"{self.translation.module.path}:{self.instruction.line}"
         consumer = self.translation.consumer.name
         return UnsupportedError(f"{place}: error: {consumer} does not implement {name}")
+
+
+@lru_cache(_MOST_SPELLINGS)
+def _as_set(modifiers: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(modifiers)
+
+
+@lru_cache(_MOST_SPELLINGS)
+def _space_among(modifiers: tuple[str, ...]) -> str:
+    spaces = ("global", "shared", "local", "const", "param")
+    named = (modifier.partition("::")[0] for modifier in modifiers)
+    return next((name for name in named if name in spaces), "generic")
 
 
 def _immediate(operand: syntax.Immediate, type_name: str) -> Value:

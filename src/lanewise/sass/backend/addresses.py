@@ -11,6 +11,7 @@ from lanewise.ssa.operations import OPERATIONS, are_disjoint, derive_bounds
 
 NARROW_SPACES = ("shared", "local", "const", "param")  # whose addresses have 32 bits
 _ACCESSES = ("load", "store", "atomic")
+_MAY_ACCESS = {*_ACCESSES, "guarded", "machine_effect", "exchange"}
 _LETTERS = {"s": "shared", "a": "global"}
 _DEEPEST = 6
 _BASE_UNIT = 1 << 1024  # in an offset, stands for SHARED_BASE: no sum of constants is as large
@@ -60,7 +61,7 @@ def _addresses(value: Value) -> list[tuple[int, str]]:
 
 def separate_offsets(function: Function) -> None:
     def lower(value: Value) -> None:
-        for at, space in () if OPERATIONS[value.op].pure else _addresses(value):
+        for at, space in _addresses(value) if value.op in _MAY_ACCESS else ():
             bits = 32 if space in NARROW_SPACES else 64
             base, offset = _split(value.args[at], bits)
             bases, offset = divmod(offset, _BASE_UNIT)
@@ -89,11 +90,12 @@ def without_shared_base(base: Value) -> Value | None:
 
 def _align_phis(function: Function, addresses: list[Value]) -> None:
     """Finds the low zeros that hold around loops, by assuming them all and retreating."""
-    sources = set(addresses)
+    sources = set()
     while addresses:
-        if (value := addresses.pop()).op == "phi" or OPERATIONS[value.op].pure:
-            addresses += set(value.args) - sources
-            sources.update(value.args)
+        if (value := addresses.pop()) not in sources:
+            sources.add(value)
+            if value.op == "phi" or OPERATIONS[value.op].pure:
+                addresses += value.args
     values = [value for value in function.values() if value in sources]
     phis = [value for value in values if value.op == "phi" and value.bits >= 32]
     derived = [value for value in values if OPERATIONS[value.op].pure]

@@ -26,6 +26,7 @@ from lanewise.ssa.ir import Function, Value, constant
 from lanewise.ssa.spaces import ACCESSES, resolve_spaces
 
 _BOUND_OPERATIONS = ("to_generic", "from_generic", "in_space", "call")
+_MAY_LOAD = ("load", "guarded")
 _BLOCK_LIMITS = {"x": 1024, "y": 1024, "z": 64}
 _GRID_LIMITS = {"x": 2**31 - 1, "y": 65535, "z": 65535}
 _BANK_BYTES = 1 << 16
@@ -172,7 +173,7 @@ class Binding:
                 return value
             return None
 
-        if not {value.op for value in function.values()}.isdisjoint(_BOUND_OPERATIONS):
+        if function.has(_BOUND_OPERATIONS):
             expand(function, lower)
         for block in function.blocks:
             for index, value in enumerate(block.body):
@@ -195,8 +196,8 @@ class Binding:
 
     def bind_constants(self, function: Function) -> None:
         """A constant at a known address needs no load: it can be an operand."""
-        loads = (value for value in function.values() if unguarded(value)[0] == "load")
-        known = [load for load in loads if load.args[0].op == "const"]
+        fixed = [v for v in function.values() if v.op in _MAY_LOAD and v.args[0].op == "const"]
+        known = [value for value in fixed if unguarded(value)[0] == "load"]
         split: dict[Value, list[Value]] = {load: [] for load in known}
 
         def lower(value: Value) -> Value | None:

@@ -50,8 +50,10 @@ class Meeting(NamedTuple):
 
 def _is_dead_end(block: Block) -> bool:
     """Whether lanes that come here just leave, so that nobody need wait for them."""
+    if block.successors:
+        return False
     stops = ((v.op == "trap" and v.args[0] is TRUE) or v.attr == "__assertfail" for v in block.body)
-    return not block.successors and (not block.body or any(stops))
+    return not block.body or any(stops)
 
 
 class _Flow:
@@ -96,12 +98,14 @@ def _is_broadcast(value: Value) -> bool:
 
 
 def _is_source_of_difference(value: Value) -> bool:
+    if value.op == "machine":
+        return bool(value.attr.startswith("S2R") and not value.attr.endswith(_SAME_IN_A_BLOCK))
+    if value.op not in _TIMED:
+        return False
     op, attr = unguarded(value)
-    if op == "machine":
-        return bool(attr.startswith("S2R") and not attr.endswith(_SAME_IN_A_BLOCK))
     if op == "load":
         return bool(attr.space in ("local", "generic") or attr.volatile)
-    return value.op in _TIMED and not _is_broadcast(value)
+    return not _is_broadcast(value)
 
 
 class _Divergence:
@@ -256,7 +260,7 @@ def reconverge(function: Function) -> None:
         for block in function.blocks
         if block.condition in divergence.varying and len(flow.following[block]) > 1
     ]
-    calls = any(value.op == "call" for value in function.values())
+    calls = function.has(["call"])
     _arrange_meetings(function, divergence.parted, bool(branches) or calls)
     _yield_in_waits(function)
     if branches:

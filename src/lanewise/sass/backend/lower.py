@@ -208,7 +208,7 @@ def _apply(function: Function, lowerings: dict[str, _Lowering]) -> None:
         lowering = lowerings.get(value.op)
         return lowering(value, *value.args) if lowering else None
 
-    if any(value.op in lowerings for value in function.values()):
+    if function.has(lowerings):
         expand(function, lower)
         sort_blocks(function)
 

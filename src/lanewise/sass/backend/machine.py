@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum, auto
 from itertools import chain, filterfalse
 from typing import NamedTuple
@@ -138,6 +138,25 @@ class Code:
 
     def ops(self) -> Iterator[Op]:
         return chain.from_iterable(map(Block.ops, self.blocks))
+
+    @property
+    def size(self) -> int:
+        return sum(len(block.ops()) for block in self.blocks)
+
+    def saved(self) -> Callable[[], None]:
+        """Gives what undoes, any number of times, all that scheduling and allocation do."""
+        frame, spilled = self.frame, self.spilled
+        blocks = [(b, (b.head[:], b.body[:], b.tail[:])) for b in self.blocks]
+        ops = [(op, op.defs, op.uses[:]) for op in self.ops()]
+
+        def restore() -> None:
+            self.frame, self.spilled = frame, spilled
+            for block, parts in blocks:
+                block.head, block.body, block.tail = map(list, parts)
+            for op, defs, uses in ops:
+                op.defs, op.uses = defs, uses[:]
+
+        return restore
 
     def new_slot(self) -> int:
         self.frame += 4

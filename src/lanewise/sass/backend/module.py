@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from lanewise.binary import cubin, elf
@@ -31,6 +31,7 @@ _INITIALISED, _ZEROED = ".nv.global.init", ".nv.global"
 MANAGED = 0x04  # in a variable's symbol
 _DEFAULT_STACK = 1024
 _POINTER = 8
+_MOST_UNCOLLECTED = 300_000  # objects
 _CONTROLS = {
     "LDGDEPBAR": Control(2, write=SMALL_GROUPS),
     "UTMACMDFLUSH": Control(2, read=BULK_GROUPS),
@@ -132,8 +133,9 @@ def _attributes(compiled: Compiled) -> list[Attribute]:
     return found
 
 
+@lru_cache(1 << 14)
 def _line(text: str, is_hopper: bool) -> Line:
-    instruction = parse_instruction(text)
+    instruction = parse_instruction(text if is_hopper else ampere.respell(text))
     if instruction.opcode == "IMMA" and instruction.has("SP") and is_hopper:
         instruction = instruction._replace(hidden=0)  # a reuse bit that nvdisasm does not print
     return Line(instruction, _CONTROLS.get(instruction.opcode))
@@ -142,12 +144,13 @@ def _line(text: str, is_hopper: bool) -> Line:
 def _assemble(compiled: Compiled, places: dict[str, dict[int, Place]]) -> cubin.Function:
     """Adds the kernel's source lines to `places`."""
     binding = compiled.binding
-    line_of = cache(partial(_line, is_hopper=binding.target.is_hopper))
-    texts = compiled.lines if binding.target.is_hopper else map(ampere.respell, compiled.lines)
-    items: list[Item] = [text[:-1] if text[-1] == ":" else line_of(text) for text in texts]
-    if not binding.target.is_hopper:
+    is_hopper = binding.target.is_hopper
+    items: list[Item] = [
+        text[:-1] if text[-1] == ":" else _line(text, is_hopper) for text in compiled.lines
+    ]
+    if not is_hopper:
         items = ampere.with_caution(items)
-    count = sum(not isinstance(item, str) for item in items)
+    count = len(items) - list(map(type, items)).count(str)
     items += [parse_instruction("NOP")] * (-count % _PADDING + _PADDING)
     try:
         with stage("assemble"):
@@ -223,8 +226,8 @@ def compile_module(
     places, options = trace.places if trace else {}, options or Options()
     for kernel in module.functions.values():
         if kernel.is_kernel and kernel.is_defined:
-            if result.functions:
-                gc.collect(0)  # what the last kernel left, if collection is off
+            if result.functions and gc.get_count()[0] > _MOST_UNCOLLECTED:
+                gc.collect(0)  # what the last kernels left, if collection is off
             try:
                 compiled, function = _finished(
                     partial(compile_kernel, module, kernel, TARGETS[sm], addresses), options, places

@@ -81,18 +81,21 @@ def _most_registers(binding: Binding, options: Options) -> int:
 def _allocated(function: Function, binding: Binding, options: Options) -> Code:
     """A small kernel that just misses the registers that it aimed for is scheduled again."""
     goal = limit = _most_registers(binding, options)
+    with stage("select_instructions"):
+        code = select_instructions(function, binding.target, options.awaits_products)
+        code.frame = -(-binding.frame.size // 4) * 4
+        reserve_registers(code, binding.target)
+        live = live_out(code)
+    restore = code.saved() if code.size <= _LARGEST_RETRIED else None
     for margin in _MARGINS:
-        with stage("select_instructions"):
-            code = select_instructions(function, binding.target, options.awaits_products)
-            code.frame = -(-binding.frame.size // 4) * 4
-            reserve_registers(code, binding.target)
-            live = live_out(code)
+        if margin and restore:
+            restore()
         if options.level >= 1:
             with stage("schedule"):
                 goal = schedule(code, live, limit, margin)
         with stage("allocate_registers"):
             used = allocate_registers(code, live, limit)
-        if not 0 < used - goal <= _MARGINS[-1] or sum(1 for _ in code.ops()) > _LARGEST_RETRIED:
+        if not 0 < used - goal <= _MARGINS[-1] or not restore or code.size > _LARGEST_RETRIED:
             break
     return code
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections import defaultdict
+from collections.abc import Sequence
 
 from lanewise.sass.backend.machine import (
     COPY,
@@ -77,7 +78,7 @@ def _pressure(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]
     return {file: counts[::-1] for file, counts in profile.items()}
 
 
-def _dependences(block: Block, latencies: list[int]) -> list[list[tuple[int, int]]]:
+def _dependences(block: Block, latencies: Sequence[int]) -> list[list[tuple[int, int]]]:
     """For each instruction, the later ones that wait for it, and for how many cycles."""
     ops = block.body
     after: list[list[tuple[int, int]]] = [[] for _ in ops]
@@ -127,7 +128,7 @@ class _Scheduler:
     def __init__(self, block: Block, live_after: dict[Reg, None]) -> None:
         self.ops = ops = block.body
         latencies, self.units, self.pauses = zip(*map(_cost, ops), strict=True)
-        self.after = _dependences(block, list(latencies))
+        self.after = _dependences(block, latencies)
         kept = {*live_after, STACK, *read_by(block.tail)}
         # What each one adds to the live registers, if it is placed now.
         self.growth = {file: [0] * len(ops) for file in "RP"}

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from lanewise.sass.backend.target import Refusal
 from lanewise.ssa.build import ashr, emit, resize
 from lanewise.ssa.builder import expand
-from lanewise.ssa.graph import uses
 from lanewise.ssa.ir import Function, Value, constant
 
 _WRAPPING = ("add", "sub", "mul")
@@ -16,12 +17,10 @@ _NARROW = frozenset(range(2, 32))  # widths
 
 
 def widen_narrow_values(function: Function) -> None:
-    narrow = {
-        value: value.bits
-        for block in function.blocks
-        for value in (*block.phis, *block.body, *uses(block))
-        if value.bits in _NARROW
-    }
+    narrow = {value: value.bits for value in function.values() if value.bits in _NARROW}
+    # Only a narrow phi has narrow arguments, so the others need no look.
+    users = chain(narrow, *[block.body for block in function.blocks])
+    narrow |= {arg: arg.bits for user in users for arg in user.args if arg.bits in _NARROW}
     if not narrow:
         return
     widths = {value: [arg.bits for arg in value.args] for value in function.values()}

@@ -18,6 +18,7 @@ from lanewise.ssa.translate import Statement
 READ_ONLY = "readonly"  # the space of global memory that the kernel never writes
 CLUSTER = "cluster"  # the space of shared memory that may be another block's
 SYSTEM_SCOPE = "@sys"  # ends the name of an atomic
+_ORDERINGS = ("mmio", "release", "acquire", "acq_rel", "shared::cluster")  # that `_ordered` heeds
 _SCOPES = {"cta": "CTA", "cluster": "GPU", "gl": "GPU", "gpu": "GPU", "sys": "SYS"}
 
 
@@ -60,6 +61,8 @@ def _ordered(statement: Statement) -> Iterator[list[Value]]:
 
 @overlay("ld", "ldu", "st")
 def access(statement: Statement, *operands: Any) -> Any:
+    if not statement.has(*_ORDERINGS, "cg", "nc"):
+        return shared(statement, *operands)
     with _ordered(statement) as built:
         result = shared(statement, *operands)
     for value in built:

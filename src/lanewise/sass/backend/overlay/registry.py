@@ -35,7 +35,7 @@ def shared(statement: Statement, *operands: Any) -> Any:
 
 def spelled(statement: Statement, *modifiers: str) -> str:
     """Those of these modifiers that the statement has, as SASS spells them."""
-    return "".join(f".{name.upper()}" for name in modifiers if name in statement.modifiers)
+    return "".join([f".{name.upper()}" for name in modifiers if name in statement.modifiers])
 
 
 @contextmanager

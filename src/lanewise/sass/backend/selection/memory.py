@@ -9,7 +9,7 @@ from lanewise.sass.backend.addresses import (
     without_shared_base,
 )
 from lanewise.sass.backend.lower import atomic_modifiers
-from lanewise.sass.backend.machine import Extent, Order, Reg
+from lanewise.sass.backend.machine import Extent, Order, registers_for
 from lanewise.sass.backend.native import SIZES
 from lanewise.sass.backend.overlay.memory import READ_ONLY, SYSTEM_SCOPE
 from lanewise.sass.backend.predicate import unguarded
@@ -72,7 +72,7 @@ def _access_name(verb: str, value: Value) -> str:
 @selects("load")
 def load(s: Selector, value: Value, address: Value) -> Words:
     access: Access = value.attr
-    words = tuple(Reg() for _ in range(-(-access.size // 4)))
+    words = registers_for(access.size * 8)
     if access.space in ("const", "param"):
         for at in range(0, len(words), 2):
             place = address_operand(s, access.space, address, 4 * at)
@@ -131,7 +131,7 @@ def atomic(s: Selector, value: Value, address: Value, *operands: Value) -> Words
     kind = value.attr
     modifiers = atomic_modifiers(kind, value.bits) or ""
     wanted = s.use_counts[value] > 0 or modifiers.startswith(("CAS", "EXCH"))
-    result = tuple(Reg() for _ in range(value.bits // 32))
+    result = registers_for(value.bits)
     place = address_operand(s, kind.space, address, takes_uniform=not modifiers.startswith("CAS"))
     if modifiers.startswith("CAS") and kind.space != "shared":  # it has no room for a descriptor
         place = Operand(place.text.partition("]")[2].replace(".64", ""), place.regs)

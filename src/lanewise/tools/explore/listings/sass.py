@@ -12,7 +12,7 @@ from lanewise.sass.backend.target import STACK_TOP, TARGETS
 from lanewise.sass.code import Statement
 from lanewise.sass.registers import (
     GUARD_OPERAND,
-    AccessFinder,
+    accesses_of,
     members,
     names_result,
     register_name,
@@ -36,7 +36,6 @@ def rows_of(cubin: Cubin, function: Function) -> list[Row]:
         for x in statements
     ]
     constants, rows = _bank_zero(cubin, function), []
-    accesses = AccessFinder()
     holders: dict[int | None, tuple[int, ...]] = {}  # of each scoreboard, since its last wait
     lexed = lines_of(SassLexer(), "\n".join(texts))
     for at, (statement, words) in enumerate(zip(statements, lexed, strict=False)):
@@ -53,7 +52,7 @@ def rows_of(cubin: Cubin, function: Function) -> list[Row]:
         row.awaited = tuple((board, holders.pop(board, ())) for board in control.awaited)
         for board in {control.read, control.write}:
             holders[board] = (*holders.get(board, ()), at)[-_MOST_HOLDERS:]
-        _explain(row, statement, cubin.sm, accesses)
+        _explain(row, statement, cubin.sm)
         rows.append(row)
     for at in reversed(range(len(rows))):  # the padding, and the endless loop that ptxas adds
         if statements[at].opcode != "NOP" and rows[at].successors != (at,):
@@ -63,13 +62,13 @@ def rows_of(cubin: Cubin, function: Function) -> list[Row]:
     return rows
 
 
-def _explain(row: Row, statement: Statement, sm: int, accesses: AccessFinder) -> None:
+def _explain(row: Row, statement: Statement, sm: int) -> None:
     instruction, form = statement.instruction, statement.form
     if not (instruction and form):
         row.kind, row.summary = glossary.CONTROL, _UNKNOWN
         return
     row.kind, doc = glossary.OPCODES[instruction.opcode]
-    groups = accesses(instruction, form).groups
+    groups = accesses_of(instruction, form).groups
     row.is_guarded = any(group.operand == GUARD_OPERAND for group in groups)
     results = []
     for group in groups:
