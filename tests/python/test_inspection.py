@@ -121,6 +121,10 @@ def test_cells(capsys):
         cuda("--check --profile", PROGRAM)
     with pytest.raises(lanewise.LanewiseError, match="write `%%cuda --module NAME`"):
         cuda("", "__global__ void k() {}")
+    with pytest.raises(lanewise.LanewiseError, match="never closed"):
+        cuda("-DX='", PROGRAM)
+    cuda("--module=m  # a remark", "__global__ void k() {}")
+    assert shell.user_ns["m"].kernels == ["k"]
     with pytest.raises(lanewise.LanewiseError, match="failed with status 1"):
         cuda("--check", PROGRAM)
     assert "cell.cu:5:18: error: use of undeclared identifier 'BYTES'" in capsys.readouterr().err

@@ -89,6 +89,24 @@ int main(int count, char **) {
   while (cudaStreamQuery(b) == cudaErrorNotReady) {}
   bump<<<1, 32>>>(p);
 
+  cudaGraph_t graph;  // a diamond, wider than the streams that its branches get
+  cudaGraphExec_t ready;
+  cudaGraphNode_t top, bottom, sides[12];
+  cudaGraphCreate(&graph, 0);
+  auto add = [&](cudaGraphNode_t *node, cudaGraphNode_t *after, int count, int *at, int threads) {
+    void *words[] = {&at};
+    cudaKernelNodeParams launch = {(void *)bump, 1, threads, 0, words};
+    cudaGraphAddKernelNode(node, graph, after, count, &launch);
+  };
+  cudaMemset(p, 0, 4 * 384);
+  add(&top, 0, 0, p, 384);
+  for (int i = 0; i < 12; i++) add(sides + i, &top, 1, p + 32 * i, 32);
+  add(&bottom, sides, 12, p, 384);
+  cudaGraphInstantiate(&ready, graph, 0);
+  for (int i = 0; i < 20; i++) cudaGraphLaunch(ready, i % 2 ? a : 0);
+  cudaMemcpy(totals, p + 383, 4, cudaMemcpyDeviceToHost);
+  if (totals[0] != 60) return 1;
+
   cudaMallocManaged(&shared, 3 * 4096);
   shared[0] = shared[1024] = 0;
   bump<<<1, 1, 0, a>>>(shared);

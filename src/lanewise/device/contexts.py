@@ -349,9 +349,11 @@ class Stream(Possession):
 
     def free_in_order(self, allocation: Allocation) -> None:
         watch.tool().freeing(allocation, self.queue)
-        # An operation that does nothing still follows all that this stream implicitly waits for.
-        ticket = scheduler.submit(self.queue, Operation(kind=Kind.WAIT, other=self.queue))
-        space().free_later(allocation, self.queue, ticket)
+        space().free_later(allocation, self.queue, self.mark())
+
+    def mark(self) -> int:
+        """The ticket of an empty operation, which follows all that this stream implicitly does."""
+        return scheduler.submit(self.queue, Operation(kind=Kind.WAIT, other=self.queue))
 
 
 def _idle_queue() -> Queue:

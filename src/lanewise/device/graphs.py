@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import cast
 
-from lanewise.device import scheduler, status
+from lanewise.device import branches, scheduler, status, watch
 from lanewise.device.contexts import Stream, serials
 from lanewise.device.handles import Handled
 from lanewise.device.queues import Operation, Queue
@@ -158,11 +158,22 @@ class Plan(Task):
 
     def flatten(self, disabled: set[int]) -> Iterator[Task]:
         for handle in self.order:
-            task = self.tasks[handle]
-            if isinstance(task, Plan):
-                yield from task.flatten(disabled)
-            elif handle not in disabled and task.type != NodeType.EMPTY:
-                yield task
+            yield from self._tasks_of(handle, disabled)
+
+    def _tasks_of(self, handle: int, disabled: set[int]) -> Iterator[Task]:
+        task = self.tasks[handle]
+        if isinstance(task, Plan):
+            yield from task.flatten(disabled)
+        elif handle not in disabled and task.type != NodeType.EMPTY:
+            yield task
+
+    def nodes(self, disabled: set[int]) -> list[branches.Node]:
+        handles = list(self.tasks)
+        needs = dict(zip(handles, self.topology, strict=True))
+        return [
+            branches.Node(each, [handles[n] for n in needs[each]], self._tasks_of(each, disabled))
+            for each in self.order
+        ]
 
     def mismatch(self, graph: Graph) -> tuple[str, int] | None:
         """Why a graph's tasks cannot replace these, as the API names it, and at which node."""
@@ -245,9 +256,12 @@ class Executable(Handled):
         old, self.resources = self.resources, _retained(graph.all_resources())
         _release(old)
 
+    def _first_steps(self) -> list[Task]:
+        return [each.at_launch for each in self.resources if each.at_launch]
+
     def steps(self) -> list[Task]:
         if self._steps is None:
-            steps = [each.at_launch for each in self.resources if each.at_launch]
+            steps = self._first_steps()
             for is_batched, group in itertools.groupby(self.plan.flatten(self.disabled), is_fixed):
                 tasks = list(group)
                 steps += [Batch(cast("list[Work]", tasks))] if is_batched else tasks
@@ -257,8 +271,12 @@ class Executable(Handled):
     def launch(self, stream: Stream) -> None:
         if self._last_launch:
             hold_back(stream, *self._last_launch)
-        for step in self.steps():
+        nodes = self.plan.nodes(self.disabled) if "races" in watch.tool().probes else []
+        is_branched = any(a.handle not in b.dependencies for a, b in itertools.pairwise(nodes))
+        for step in self._first_steps() if is_branched else self.steps():
             step.submit(stream)
+        if is_branched:
+            branches.submit_apart(stream, nodes)
         self._last_launch = stream.queue, stream.queue.newest
 
     def _wait_for_resources(self) -> None:

@@ -342,6 +342,9 @@ class _Reader:
             hint = "launches and asynchronous copies return at once: synchronise first"
         elif side.serial != other.serial:
             between, hint = "streams", "order them with cudaEventRecord and cudaStreamWaitEvent"
+            is_one_call = side.trace.frames[:] == other.trace.frames[:]
+            if is_one_call and "GraphLaunch" in self._function(side.trace.function):
+                between, hint = "branches of a graph", "make one node depend on the other"
         elif side.block != other.block:
             between = "blocks"
             hint = "use atomics, a second kernel, or __threadfence() and then a flag"
