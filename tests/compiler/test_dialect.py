@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from lanewise.compiler import dialect, preamble, thrust_names
+from lanewise.compiler import cures, dialect, preamble, sides, thrust_names
 
 
 @pytest.mark.parametrize(
@@ -58,8 +58,8 @@ def test_any_text_keeps_its_lines():
         error = (rng.randrange(1, 4), 1, "initialization is not supported for __shared__")
         for result in (
             dialect.standardise(text),
-            dialect.cure(text, [error]),
-            dialect.without_device_bodies(text, [error]),
+            cures.cure(text, [error]),
+            sides.without_device_bodies(text, [error]),
         ):
             assert result.count(b"\n") == text.count(b"\n")
         size = preamble.find(text, preamble.Headers("", [])).size
@@ -223,6 +223,53 @@ def test_what_beginners_write_and_nvcc_takes(run_cuda):
       return cudaDeviceSynchronize();
     }"""
     assert run_cuda(source) == "0 0 5 0|0 0 5 0|7"
+
+
+def test_what_nvcc_takes_in_device_code_alone(run_cuda):
+    source = """
+    struct Plain { Plain() {} int x; };
+    struct Traits {
+      using Whole = int;
+      template <int N> __device__ int times(int x) { return N * x; }
+    };
+    template <class T> struct Base { __device__ T twice(T x) const { return 2 * x; } };
+    template <class T, class U> struct User : Base<T> {
+      __device__ T use(U* u, T x) { return twice(x) + u->times<10>(x) + U::Whole(100.5); }
+    };
+    template <class T> struct Unused { Base<int> base; int on_host() { return base.twice(1); } };
+    __device__ int pick(int x) {
+      switch (x) {
+        case 0: int a = 5, b = 6; if (x) { return 0; } x = a + b;
+        case 1: case 2: const int c = x + 1; return c;
+        case 3: { int d = 7; return d; }
+        default: return -1;
+      }
+    }
+    __global__ void kernel(char* p, char* none) {
+      extern __shared__ int cells[4];
+      Plain plain;
+      Traits traits;
+      plain.x = (int)(p + 9) - reinterpret_cast<unsigned>(p + 1) + int(none + 1);
+      #pragma unroll
+      #pragma unroll 2
+      for (int i = 0; i < 4; i++) cells[i] = pick(i);
+      printf("%d %d%d%d ", plain.x, p > 0, 0 < none, none >= NULL);
+      printf("%d %d %d %d", cells[0], cells[2], cells[3], User<int, Traits>().use(&traits, 3));
+    }
+    int main() { kernel<<<1, 1>>>((char*)4096, nullptr); return cudaDeviceSynchronize(); }"""
+    assert run_cuda(source) == "9 101 12 3 7 136"
+
+
+def test_the_standard_concepts_hold_in_device_code(ptx_of):
+    source = """#include <concepts>
+    template <std::convertible_to<long> T> __device__ int kind(T) { return 1200; }
+    template <std::regular T> __device__ int kind(T*) { return 34; }
+    __global__ void kernel(int* out) {
+      int row[2];
+      decltype(std::declval<int>() + 1) sum = kind(1) + kind(row);
+      *out = sum;
+    }"""
+    assert "1234" in ptx_of(source, "-std=c++20")
 
 
 def test_pointers_to_rows_of_variable_size(project, run_cuda):

@@ -6,6 +6,8 @@ import pytest
 from device.driving import HEADER, cu, download, fails_with, kernel, launch, load, run, spawn, word
 
 from lanewise.binary import fatbin
+from lanewise.device import images
+from lanewise.errors import CudaError
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -200,6 +202,12 @@ def fatbin_of(*targets):
 )
 def test_the_newest_ptx_that_runs_is_chosen(targets, chosen):
     assert cu.cuModuleGetGlobal(cu.cuModuleLoadData(fatbin_of(*targets)), f"for_{chosen}".encode())
+
+
+def test_code_for_other_cards_is_explained():
+    with pytest.raises(CudaError) as failure:
+        images.choose_ptx(fatbin_of("100", "120"))
+    assert "the code is for sm_100, sm_120" in failure.value.detail
 
 
 def test_another_compute_capability():

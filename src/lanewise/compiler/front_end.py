@@ -19,15 +19,18 @@ from typing import NamedTuple
 from lanewise import cache
 from lanewise.compiler import (
     constants,
+    cures,
     dialect,
     freshness,
     llvm_text,
     make_rules,
     preamble,
+    sides,
     strictness,
     thrust_names,
     toolchain,
 )
+from lanewise.compiler.edits import Complaint
 from lanewise.compiler.flags import Flags
 from lanewise.compiler.preamble import Scope
 from lanewise.compiler.session import Outcome, Session, plain
@@ -256,7 +259,7 @@ class FrontEnd:
             users = [x for x in files if not freshness.is_inside(x, self._flags.system_dirs)]
             rewritten = _standardised([x for x in users if os.path.abspath(x) not in overlay])
             messages = plain(outcome.messages)
-            errors = list(dialect.errors_in(messages))
+            errors = list(cures.errors_in(messages))
             pardons = strictness.pardons(errors, command, self._is_for_host)
             if pardons and not rewritten:
                 command += pardons
@@ -274,12 +277,10 @@ class FrontEnd:
         return outcome, _Parsed([*below.files, *files], overlay, below.messages + outcome.messages)
 
     def _cured(self, errors: list[tuple[str, ...]], overlay: dict[str, bytes]) -> dict[str, bytes]:
-        curable = [error for error in errors if dialect.is_curable(error[3])]
-        changed = _edited(curable, overlay, dialect.cure)
+        curable = [error for error in errors if cures.is_curable(error[3])]
+        changed = _edited(curable, overlay, cures.cure)
         users = [x for x in errors if not freshness.is_inside(x[0], self._flags.system_dirs)]
-        other_side = (
-            dialect.without_device_bodies if self._is_for_host else dialect.callable_from_host
-        )
+        other_side = sides.without_device_bodies if self._is_for_host else sides.callable_from_host
         return changed or _edited(users, overlay, other_side)
 
     def _overlay_options(self, overlay: dict[str, bytes]) -> list[str]:
@@ -306,7 +307,9 @@ def _may_parse_later(error: tuple[str, ...]) -> bool:
     path, *_, message = error
     if "incomplete type" in message:
         return True
-    is_lookup = re.match("use of undeclared|no member named|unknown type name", message)
+    is_lookup = re.match(
+        "use of undeclared|no member named|unknown type|no (viable|match)", message
+    )
     return bool(is_lookup) and os.path.isfile(path) and b"template" in read(path)
 
 
@@ -322,7 +325,7 @@ def _standardised(paths: list[str]) -> dict[str, bytes]:
 def _edited(
     errors: list[tuple[str, ...]],
     overlay: dict[str, bytes],
-    cure: Callable[[bytes, list[dialect.Complaint]], bytes],
+    cure: Callable[[bytes, list[Complaint]], bytes],
 ) -> dict[str, bytes]:
     changed = {}
     for name, group in itertools.groupby(sorted(errors), lambda error: os.path.abspath(error[0])):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 
-from lanewise.compiler import dialect
+from lanewise.compiler import sides
 from lanewise.files import read
 
 _PROMOTED = re.compile(r"(?!at (?:error|note): ).*\[-Werror,-W([\w#+-]+)\]$")
@@ -29,7 +29,7 @@ def pardons(errors: list[tuple[str, ...]], command: list[str], is_for_host: bool
             seen.add(name)
             if _SHARED.fullmatch(name) or f"-Werror={name}" in command:
                 text = read(path) if is_for_host and os.path.isfile(path) else b""
-                if not dialect.is_in_device_function(text, int(line), int(column)):
+                if not sides.is_in_device_function(text, int(line), int(column)):
                     fatal.add(name)
     options = (f"-Wno-error={name}" for name in sorted(seen - fatal))
     return [option for option in options if option not in command]

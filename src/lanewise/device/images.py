@@ -118,8 +118,15 @@ def choose_ptx(data: bytes) -> bytes:
         return max(texts, key=lambda image: (image.sm, image.specific)).data
     family = hardware.capability() // 10
     cubins = [image for image in usable if image.kind == fatbin.CUBIN and image.sm // 10 == family]
-    status.require(bool(cubins), status.NO_BINARY_FOR_GPU)
+    if not cubins:
+        raise CudaError(status.NO_BINARY_FOR_GPU, _for_other_cards([x.sm for x in images]))
     return _lifted(max(cubins, key=lambda image: (image.sm, image.specific)).data)
+
+
+def _for_other_cards(targets: list[int]) -> str:
+    ours, theirs = hardware.capability(), ", ".join(f"sm_{sm}" for sm in sorted(set(targets)))
+    hint = f"hint: build with -arch=sm_{ours}, or name such a card in LANEWISE_COMPUTE_CAPABILITY"
+    return f"this device is sm_{ours}, and the code is for {theirs or 'none'}\n{hint}"
 
 
 def _lifted(code: bytes) -> bytes:

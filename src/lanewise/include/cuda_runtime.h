@@ -23,6 +23,13 @@
 
 /* Before any standard header, so that device overloads displace its constexpr ones. */
 #include "lanewise/math/api.h"
+#ifndef __CUDACC_RTC__
+/* clang holds even decltype(std::declval<T>()) to the rules for calls, and so every concept. */
+#include <type_traits>
+namespace std {
+template <class T> __device__ typename add_rvalue_reference<T>::type declval() noexcept;
+}
+#endif
 #include "lanewise/device/libc.h"
 #endif
 
