@@ -1,12 +1,15 @@
-"""Times `lanewise as` beside ptxas, on generated kernels of several shapes.
+"""Times `lanewise as` beside ptxas, on kernels of several shapes.
 
-python tools/sass/compile_time.py 5000 50000 [--shapes branchy] [--keep FOLDER]
+python tools/sass/compile_time.py 5000 50000 [--shapes branchy] [--runs 5] [--keep FOLDER]
+
+Some shapes are generated here. The others are clang's output for `shapes.cu`.
 """
 
 from __future__ import annotations
 
 import argparse
 import random
+import re
 import resource
 import subprocess
 import tempfile
@@ -101,7 +104,23 @@ SHAPES: dict[str, tuple[int, Callable[[Kernel], None]]] = {
 }
 
 
+COMPILED_SHAPES = ("hashing", "trees", "library", "tiles", "interpreter")
+_STATEMENT = re.compile(r"(?m)^\s+[a-z@].*;")
+_TRIAL_STEPS = 8
+
+
+def compiled(shape: str, steps: int) -> str:
+    source = Path(__file__).with_name("shapes.cu")
+    options = "-ptx", "-O3", "-std=c++20", "-arch=sm_90", f"-DSHAPE={shape}", f"-DSTEPS={steps}"
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(["lanewise", "cc", *options, source, "-o", f"{scratch}/k.ptx"], check=True)
+        return Path(scratch, "k.ptx").read_text()
+
+
 def generate(shape: str, size: int) -> str:
+    if shape in COMPILED_SHAPES:
+        few, more = (len(_STATEMENT.findall(compiled(shape, n * _TRIAL_STEPS))) for n in (1, 2))
+        return compiled(shape, max(round(_TRIAL_STEPS * (1 + (size - few) / (more - few))), 1))
     live, step = SHAPES[shape]
     kernel = Kernel(live)
     while len(kernel.lines) + live < size:
@@ -121,8 +140,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    shapes = [*SHAPES, *COMPILED_SHAPES]
     parser.add_argument("sizes", nargs="+", type=int, help="in statements")
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--shapes", nargs="+", choices=shapes, default=shapes)
+    parser.add_argument("--runs", type=int, default=5, help="of which the best counts")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write the kernels here")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -130,8 +151,11 @@ def main() -> None:
             for shape in options.shapes:
                 path = (options.keep or Path(scratch)) / f"{shape}{size}.ptx"
                 path.write_text(generate(shape, size))
-                ours = cpu_seconds("lanewise", "as", str(path))
-                theirs = cpu_seconds("ptxas", str(path))
+                runs = [
+                    (cpu_seconds("lanewise", "as", str(path)), cpu_seconds("ptxas", str(path)))
+                    for _ in range(options.runs)
+                ]
+                ours, theirs = map(min, zip(*runs, strict=True))
                 print(f"{shape} {size}: {ours:.2f} s, ptxas {theirs:.2f} s, {ours / theirs:.2f}x")
 
 

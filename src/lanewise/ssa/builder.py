@@ -51,7 +51,7 @@ class Builder:
         derive_bounds(value)
         if value.bits and not value.ceiling:
             return constant(0, value.bits)
-        for rule in RULES.get(value.op, ()):
+        for rule in RULES.get((value.op, bool(args) and args[-1].op == "const"), ()):
             if (simpler := rule(value, *args)) is not None:
                 return simpler
         self.available[key] = value

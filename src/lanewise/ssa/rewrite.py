@@ -12,13 +12,17 @@ from lanewise.ssa.ir import Value, constant, signed
 from lanewise.ssa.operations import OPERATIONS, are_disjoint, is_non_negative, possible_bits
 
 Rule = Callable[..., Value | None]  # takes the operation, then its arguments
-RULES: dict[str, list[Rule]] = {}
+# By the operation, and whether its last argument is a constant.
+RULES: dict[tuple[str, bool], list[Rule]] = {}
 
 
-def rule(*ops: str) -> Callable[[Rule], Rule]:
+def rule(*ops: str, by_constant: bool = False) -> Callable[[Rule], Rule]:
+    """One that is `by_constant` is tried only where the last argument is a constant."""
+
     def register(function: Rule) -> Rule:
         for op in ops:
-            RULES.setdefault(op, []).append(function)
+            for is_constant in {True, by_constant}:
+                RULES.setdefault((op, is_constant), []).append(function)
         return function
 
     return register
@@ -38,15 +42,15 @@ def negated(value: Value) -> Value | None:
     return value.args[0] if value.op == "xor" and value.args[1] is TRUE else None
 
 
-@rule("add", "sub", "or", "xor", "shl", "lshr", "ashr")
+@rule("add", "sub", "or", "xor", "shl", "lshr", "ashr", by_constant=True)
 def drop_zero(_: Value, x: Value, y: Value) -> Value | None:
-    return x if y.known == 0 else None
+    return x if y.attr == 0 else None
 
 
-@rule("add", "mul", "and", "or", "xor")
+@rule("add", "mul", "and", "or", "xor", by_constant=True)
 def merge_constants(value: Value, x: Value, y: Value) -> Value | None:
     """(x op c) op d == x op (c op d)"""
-    if y.op != "const" or _with_constant(x, value.op) is None:
+    if _with_constant(x, value.op) is None:
         return None
     return emit(value.op, x.bits, x.args[0], emit(value.op, x.bits, x.args[1], y))
 
@@ -61,25 +65,24 @@ def drop_repeat(_: Value, x: Value, y: Value) -> Value | None:
     return x if x is y else None
 
 
-@rule("sub")
+@rule("sub", by_constant=True)
 def subtract_by_adding(_: Value, x: Value, y: Value) -> Value | None:
-    return None if y.known is None else x + -y.known
+    return x + -int(y.attr)
 
 
-@rule("mul")
+@rule("mul", by_constant=True)
 def multiply_by_shifting(_: Value, x: Value, y: Value) -> Value | None:
-    return x << y.attr.bit_length() - 1 if y.known and y.attr.bit_count() == 1 else None
+    return x << y.attr.bit_length() - 1 if y.attr.bit_count() == 1 else None
 
 
-@rule("udiv", "urem")
+@rule("udiv", "urem", by_constant=True)
 def divide_by_shifting(value: Value, x: Value, y: Value) -> Value | None:
-    if y.known is None:
-        return None
-    if x.ceiling < y.known and value.op == "urem":
+    divisor: int = y.attr
+    if x.ceiling < divisor and value.op == "urem":
         return x
-    if y.known.bit_count() != 1:
+    if divisor.bit_count() != 1:
         return None
-    return x >> y.known.bit_length() - 1 if value.op == "udiv" else x & y.known - 1
+    return x >> divisor.bit_length() - 1 if value.op == "udiv" else x & divisor - 1
 
 
 _UNSIGNED_TWINS = {
@@ -95,14 +98,14 @@ def drop_sign(value: Value, *args: Value) -> Value | None:
     return None
 
 
-@rule("umin")
+@rule("umin", by_constant=True)
 def drop_loose_clamp(_: Value, x: Value, y: Value) -> Value | None:
-    return x if y.known is not None and x.ceiling <= y.known else None
+    return x if x.ceiling <= y.attr else None
 
 
-@rule("or")
+@rule("or", by_constant=True)
 def saturate(_: Value, x: Value, y: Value) -> Value | None:
-    return y if y.known == _ones(y) else None
+    return y if y.attr == _ones(y) else None
 
 
 @rule("or")
@@ -132,18 +135,19 @@ def simplify_mask(_: Value, x: Value, y: Value) -> Value | None:
     return None
 
 
-@rule("shl", "lshr")
+@rule("shl", "lshr", by_constant=True)
 def merge_shifts(value: Value, x: Value, y: Value) -> Value | None:
-    if y.known is None or y.known >= x.bits:
+    count: int = y.attr
+    if count >= x.bits:
         return None
     inner = _with_constant(x, value.op)
-    if inner is not None and inner + y.known < x.bits:
-        return emit(value.op, x.bits, x.args[0], constant(inner + y.known, x.bits))
-    if value.op == "lshr" and _with_constant(x, "shl") == y.known:
-        return x.args[0] & _ones(x) >> y.known
+    if inner is not None and inner + count < x.bits:
+        return emit(value.op, x.bits, x.args[0], constant(inner + count, x.bits))
+    if value.op == "lshr" and _with_constant(x, "shl") == count:
+        return x.args[0] & _ones(x) >> count
     if value.op == "lshr" and x.op in ("add", "or") and are_disjoint(*x.args):
         for high, low in (x.args, x.args[::-1]):
-            if not low.ceiling >> y.known:
+            if not low.ceiling >> count:
                 return high >> y
     return None
 
@@ -163,17 +167,17 @@ def rejoin_halves(_: Value, x: Value, y: Value) -> Value | None:
     return None
 
 
-@rule("and")
+@rule("and", by_constant=True)
 def mask_before_extending(value: Value, x: Value, y: Value) -> Value | None:
-    if x.op not in ("zext", "sext") or y.known is None or y.known >> x.args[0].bits:
+    if x.op not in ("zext", "sext") or y.attr >> x.args[0].bits:
         return None
-    return resize(x.args[0] & y.known, value.bits)
+    return resize(x.args[0] & y.attr, value.bits)
 
 
-@rule("and")
+@rule("and", by_constant=True)
 def mask_each_side(_: Value, x: Value, y: Value) -> Value | None:
     """(a | b) & c == (a & c) | (b & c). The upper half of an index is often known, or uniform."""
-    if x.op != "or" or x.bits != 64 or y.known != 0xFFFF_FFFF << 32:
+    if x.op != "or" or x.bits != 64 or y.attr != 0xFFFF_FFFF << 32:
         return None
     return x.args[0] & y | x.args[1] & y
 
