@@ -91,6 +91,23 @@ __global__ void look_ups(const uint8_t* registered) {
   if (key % 256 < 10) expect(registered[key % 256] == key % 256);
 }
 
+// A warp's additions to one place take effect in the order of its lanes, and flush subnormals.
+__managed__ float sums[4];
+
+__global__ void float_sums(float first) {
+  const float lane = threadIdx.x;
+  atomicAdd(&sums[0], threadIdx.x ? 1.0f : first);
+  if (threadIdx.x % 3) atomicAdd(&sums[1], lane);
+  atomicAdd(&sums[2], lane == 0 ? 0x1.8p-126f : lane == 1 ? -0x1p-126f : 0);
+  atomicAdd(&sums[3], lane == 5 ? __int_as_float(0xffc00123) : 1);
+}
+
+// The index of a thread wraps in a vast grid, after the kernel has run in a small one.
+__global__ void wrapping_index() {
+  const int index = flat();
+  if (blockIdx.x == gridDim.x - 1) expect((index / 32 < 0) == (blockIdx.x > 1 << 21));
+}
+
 void report(const char* name) {
   cudaError_t status = cudaDeviceSynchronize();
   printf("%s %s\n", name, status ? cudaGetErrorName(status) : mistakes ? "differs" : "agrees");
@@ -123,6 +140,15 @@ int main() {
   for (int i = 0; i < 10; i++) last[i] = i;
   look_ups<<<BLOCKS, THREADS>>>(last);
   report("look_ups");
+
+  float_sums<<<1, 32>>>(0x1p24f);
+  cudaDeviceSynchronize();
+  mistakes = sums[0] != 0x1p24f || sums[1] != 331 || sums[2] != 0 || ((int*)sums)[3] != 0x7fffffff;
+  report("float_sums");
+
+  wrapping_index<<<1024, 1024>>>();
+  wrapping_index<<<(1 << 21) + 2, 1024>>>();
+  report("wrapping_index");
 
   wrapping_address<<<BLOCKS, THREADS>>>();
   report("wrapping_address");

@@ -13,7 +13,7 @@ USABLE = [isa.name for isa in target.INSTRUCTION_SETS if isa.needs <= host.featu
 @pytest.mark.parametrize(
     ("width", "isa"), [(1, USABLE[0]), (8, USABLE[-1]), *zip((32, 16), USABLE[:-1], strict=False)]
 )
-@pytest.mark.parametrize(("name", "count"), [("tuned.cu", 32), ("corners.cu", 6)])
+@pytest.mark.parametrize(("name", "count"), [("tuned.cu", 32), ("corners.cu", 8)])
 def test_results_are_right(project, name, count, width, isa):
     settings = {"LANEWISE_WIDTH": str(width), "LANEWISE_ISA": isa, "LANEWISE_VERIFY": "1"}
     source = str(Path(__file__).with_name(name))

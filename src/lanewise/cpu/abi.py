@@ -138,7 +138,11 @@ class Variant(NamedTuple):
     cluster: tuple[int, int, int] | None = None  # None for a launch without explicit clusters
     scale: int = 2  # how much effort the code deserves, up to TOP_SCALE
     probes: tuple[str, ...] = ()  # what a tool wants to see: ("profile",), or some of CHECKS
+    is_vast: bool = False  # whether the grid may have more than MODEST_THREADS along x
 
+
+# Up to here, a thread's index in the grid and its small multiples are known not to wrap.
+MODEST_THREADS = 1 << 28
 
 CHECKS = ("memory", "uninitialised", "races", "sync")
 

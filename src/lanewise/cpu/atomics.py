@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from lanewise.cpu import runtime
 from lanewise.cpu.arithmetic import number
 from lanewise.cpu.bounds import Bounds
 from lanewise.cpu.tallies import DEFERRED
+from lanewise.cpu.text import vector_type
 from lanewise.cpu.values import Values
 from lanewise.ssa.ir import Value
 
 # LLVM's names for those that the host does in one instruction, and that seldom change nothing.
 _NATIVE = {"add": "add", "xor": "xor", "exch": "xchg"}
 _UNROLLED = 8
+_FLOAT_SUMS = {
+    **dict.fromkeys(("add.f32", "global.add.f32"), "float"),
+    **dict.fromkeys(("add.f64", "global.add.f64"), "double"),
+}
 _IDENTITIES = {"add": 0, DEFERRED: 0, "or": 0, "xor": 0, "umax": 0, "and": -1, "umin": -1}
 
 
@@ -30,11 +36,6 @@ class Atomics:
             old = self._apply(value, self._bounds.pointer(use, address), operands)
             values.set_bases(value, [old])
             return
-        one_place = values.is_uniform(use.address)
-        if one_place and not is_used and value.attr.name in _IDENTITIES and value.bits <= 64:
-            pointer = self._bounds.pointer(use, values.scalar(use.address))
-            self._apply(value, pointer, [self._combined(value, mask)])
-            return
         readers = [values.by_lane(operand) for operand in value.args[1:]]
         results = writer.storage(values.type(value.bits))
 
@@ -50,8 +51,16 @@ class Atomics:
                 writer.write(contents, self._evaluate(value, before, [r(lane) for r in readers]))
             return writer.read(contents)
 
-        if one_place:
-            self._replace(value, self._bounds.pointer(use, values.scalar(use.address)), all_lanes)
+        if values.is_uniform(use.address):
+            pointer = self._bounds.pointer(use, values.scalar(use.address))
+            if value.attr.name in _IDENTITIES and value.bits <= 64:
+                old = self._apply(value, pointer, [self._combined(value, mask)])
+                if is_used:
+                    all_lanes(old)
+            elif value.attr.name in _FLOAT_SUMS and not is_used:
+                self._replace(value, pointer, partial(self._float_sum, value, mask, all_lanes))
+            else:
+                self._replace(value, pointer, all_lanes)
         else:
             address_of = values.by_lane(use.address)
             is_short = values.is_hot and use.space != "global" and self._bounds.is_proven(use)
@@ -70,6 +79,32 @@ class Atomics:
             f"vector.reduce.{name.split()[-1]}", f"i{value.bits}", (type_, operands)
         )
         return self._writer.let(reduction)
+
+    def _float_sum(self, value: Value, mask: str, exactly: Callable[[str], str], old: str) -> str:
+        """In the order of the lanes. Only a NaN or a tiny number needs more than the host's sum."""
+        values, writer, bits = self._values, self._writer, value.bits
+        word, words, real = f"i{bits}", values.type(bits), _FLOAT_SUMS[value.attr.name]
+        nothing = number(1 << bits - 1, bits, values.width)
+        terms = self._masks.blend(mask, words, values.vector(value.args[1]), nothing)
+        reals = vector_type(values.width, real)
+        start = real, writer.let(f"bitcast {word} {old} to {real}")
+        rest = reals, writer.let(f"bitcast {words} {terms} to {reals}")
+        total = writer.let(writer.intrinsic("vector.reduce.fadd", real, start, rest))
+
+        def is_tiny(type_: str, items: str, lanes: int = 0) -> str:
+            size = writer.let(f"shl {type_} {items}, {number(1, bits, lanes)}")
+            size = writer.let(f"sub {type_} {size}, {number(1, bits, lanes)}")  # 0 is not
+            return writer.let(f"icmp ult {type_} {size}, {number(1 << bits - 3, bits, lanes)}")
+
+        odd = [
+            self._masks.any(self._masks.from_flags(is_tiny(words, terms, values.width))),
+            is_tiny(word, old),
+            writer.let(f"fcmp uno {real} {total}, {total}"),
+        ]
+        total = writer.let(f"bitcast {real} {total} to {word}")
+        with writer.when(self._bounds.any_of(odd), rare=True) as origin:
+            exact = exactly(old)
+        return writer.merge(word, origin, total, exact)
 
     def _apply(self, value: Value, pointer: str, operands: list[str]) -> str:
         """Gives the old contents."""

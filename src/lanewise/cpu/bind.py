@@ -17,7 +17,6 @@ from lanewise.ssa.ir import Block, Function, Value, constant, given
 from lanewise.ssa.operations import CLUSTER_STRIDE
 
 _AXES = "xyz"
-_GRID_LIMITS = (abi.MOST_GRID_X, abi.MOST_GRID_YZ, abi.MOST_GRID_YZ)
 _FIXED = {
     "nwarpid": 64,
     "nsmid": abi.MULTIPROCESSORS,
@@ -59,6 +58,8 @@ class Binding:
         self.has_stack = False
         self.tally_bytes = 0  # the size of its deferred atomic additions, if it has any
         self.spots: list[Spot] = []  # what its probes refer to
+        across = abi.MOST_GRID_X if variant.is_vast else abi.MODEST_THREADS // variant.block[0]
+        self._most_blocks = across, abi.MOST_GRID_YZ, abi.MOST_GRID_YZ
         self._explicit_cluster = variant.cluster is not None
         self._names = {item: name for name, item in layout.global_variables(module).items()}
         self._local_offsets: dict[syntax.Variable, int] = {}
@@ -130,9 +131,9 @@ class Binding:
         if name in ("ntid", "cluster_nctaid"):
             return constant((block if name == "ntid" else cluster)[axis], 32)
         if name in ("ctaid", "clusterid"):
-            value = state(f"block_{_AXES[axis]}", ceiling=_GRID_LIMITS[axis] - 1)
+            value = state(f"block_{_AXES[axis]}", ceiling=self._most_blocks[axis] - 1)
         else:
-            value = state(f"grid_{_AXES[axis]}", ceiling=_GRID_LIMITS[axis])
+            value = state(f"grid_{_AXES[axis]}", ceiling=self._most_blocks[axis])
         return udiv(value, cluster[axis]) if "cluster" in name else value
 
     def _thread(self) -> Value:

@@ -91,6 +91,11 @@ def _assume_interior(function: Function) -> list[Value]:
     }
     demands, replacements = [], {}
     for value in function.values():
+        if _is_sign(value) and (number := ranges[value.args[0]]) and number.is_position:
+            assert value.block is not None
+            numbers = extent(number, True)
+            demands.append(numbers.holds & sle(0, numbers.least) | ~ranges.reached(value.block))
+            replacements[value] = constant(0, value.bits)
         if value.op not in ("eq", "slt", "ult", *_CLAMPS) or value in ends_loop:
             continue
         a, b = (ranges[arg] for arg in value.args)
@@ -118,6 +123,11 @@ def _assume_interior(function: Function) -> list[Value]:
             replacements[value] = outcome
     function.substitute(replacements)
     return demands
+
+
+def _is_sign(value: Value) -> bool:
+    """Division by a constant corrects for the sign, which hides that neighbours agree."""
+    return value.op in ("ashr", "lshr") and value.args[1].known == value.bits - 1 >= 31
 
 
 def _is_margin(bound: Range) -> bool:

@@ -167,13 +167,14 @@ class Function(Handled):
             scale = launching.earned_scale(code) if code else launching.scale_of(request)
             if code and scale <= code.scale:
                 return code
-            kernel = self._compile(abi.Variant(block, cluster, scale, watch.tool().probes))
+            is_vast = bool(launching.is_vast(request))
+            kernel = self._compile(abi.Variant(block, cluster, scale, watch.tool().probes, is_vast))
             self.module.context.provide(self.signature.services)
             symbols = lasting_words(*map(self.module.address_of, kernel.symbols), 0)
             code = _kept(
                 Code(block, asked, cluster or (1, 1, 1), kernel.entry, symbols, kernel.cost)
             )
-            code.scale, code.patience = kernel.scale, kernel.patience
+            code.scale, code.patience, code.is_vast = kernel.scale, kernel.patience, is_vast
             if any(name in abi.NESTING_SERVICES for name in self.signature.services):
                 code.runtime = self.module.device_runtime()
             watch.tool().loaded(self, code, kernel)

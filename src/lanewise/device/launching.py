@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from ctypes import Structure, addressof, sizeof
 
-from lanewise.cpu.abi import MOST_GRID_X, MOST_GRID_YZ, MOST_SHARES, SCALE_THREADS, TOP_SCALE
+from lanewise.cpu.abi import (
+    MODEST_THREADS,
+    MOST_GRID_X,
+    MOST_GRID_YZ,
+    MOST_SHARES,
+    SCALE_THREADS,
+    TOP_SCALE,
+)
 from lanewise.device import current, scheduler
 from lanewise.device.handles import Tag, is_live
 from lanewise.device.queues import Domain, Operation
@@ -39,6 +46,7 @@ class Code(Structure):
     entry: int
     symbols: int  # the address of their addresses, which end with 0
     cost: int
+    is_vast: int
     scale: int
     patience: int
     spent: int  # nanoseconds so far, while there is a higher scale
@@ -89,6 +97,11 @@ def scale_of(request: Request) -> int:
 
 
 @native
+def is_vast(request: Request) -> bool:
+    return request.grid.x * request.block.x > MODEST_THREADS
+
+
+@native
 def earned_scale(code: Code) -> int:
     """What the use of the code so far has made worthwhile."""
     return TOP_SCALE if code.spent > code.patience else 2 * (code.threads >= _LARGE)
@@ -99,7 +112,7 @@ def find_code(callee: Callee, request: Request) -> Code | None:
     code, scale = callee.codes, scale_of(request)
     while code is not None:
         fits = _same(code.block, request.block) and _same(code.asked_cluster, request.cluster)
-        if fits and code.scale >= scale:
+        if fits and code.scale >= scale and code.is_vast == is_vast(request):
             break
         code = code.next
     return code
