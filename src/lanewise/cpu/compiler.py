@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from lanewise import cache
 from lanewise.cpu import abi, runtime, target
 from lanewise.cpu.halves import SOFT_HALVES
+from lanewise.cpu.kernels import remembered
 from lanewise.cpu.plan import plan
 from lanewise.cpu.regions import pause_of
 from lanewise.cpu.routines import images_of
@@ -186,7 +187,7 @@ def _compile(ir: str, isa: target.InstructionSet, effort: int = 2) -> Image:
     # An edit changes the whole file's PTX, but the IR of only some of its kernels.
     key = cache.key(ir, repr(machine), host.identity(), cache.fingerprint("cpu", "native"))
     with stage("llvm"):
-        stored = cache.remember(
+        stored = remembered(
             "machine-code", key, lambda: marshal.dumps(llvm.compile_image(ir, machine, _add_passes))
         )
     image: Image = marshal.loads(stored)

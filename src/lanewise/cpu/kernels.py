@@ -12,13 +12,18 @@ from lanewise import cache
 from lanewise.cpu import blocks, runtime, target
 from lanewise.cpu.abi import TOP_SCALE, Kernel, Variant
 from lanewise.native import host, loader, modules
-from lanewise.ssa.settings import is_exact
+from lanewise.ssa.settings import is_dumping, is_exact
 
 if TYPE_CHECKING:
     from lanewise.ptx.syntax import Module
 
 _compiling = threading.Lock()
 _loaded: dict[str, Kernel] = {}  # code is never unmapped, so a module loaded again shares it
+
+
+def remembered(kind: str, key: str, build: Callable[[], bytes]) -> bytes:
+    """Whoever asks to see the compiler's stages gets them all afresh."""
+    return build() if is_dumping() else cache.remember(kind, key, build)
 
 
 def load(
@@ -44,16 +49,14 @@ def load(
     tools = cache.fingerprint("ptx", "ssa", "cpu", "native")
     settings = repr((variant._replace(scale=0), is_exact())), os.environ.get("LANEWISE_WIDTH", "")
     stem = cache.key(ptx_text, name, *settings, isa.name, host.identity(), tools)
-    is_fresh = bool(os.environ.get("LANEWISE_DUMP"))
     # Code that an earlier run has earned serves this one from its start.
-    higher = () if is_fresh else range(TOP_SCALE, variant.scale, -1)
+    higher = () if is_dumping() else range(TOP_SCALE, variant.scale, -1)
     earned = (scale for scale in higher if cache.holds("kernels", f"{stem}{scale}"))
     variant = variant._replace(scale=next(earned, variant.scale))
     key = f"{stem}{variant.scale}"
     if key in _loaded:
         return _loaded[key]
-    stored = build() if is_fresh else cache.remember("kernels", key, build)
-    images, *facts = marshal.loads(stored)
+    images, *facts = marshal.loads(remembered("kernels", key, build))
     outside = modules.addresses(runtime.__name__) | modules.addresses(blocks.__name__)
     outside |= routines or {}
     for image in images:

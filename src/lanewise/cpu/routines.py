@@ -12,6 +12,7 @@ from lanewise.cpu.bind import Binding
 from lanewise.cpu.calls import parameter_types, symbol_of
 from lanewise.cpu.control import Control
 from lanewise.cpu.geometry import WARP, Geometry
+from lanewise.cpu.kernels import remembered
 from lanewise.cpu.statements import Statements
 from lanewise.cpu.text import Unit
 from lanewise.cpu.values import CONTEXT, Values
@@ -20,7 +21,6 @@ from lanewise.native import host
 from lanewise.native.loader import Image
 from lanewise.ptx.parser import parse
 from lanewise.ssa.ir import Site, Value
-from lanewise.ssa.pipeline import is_dumping
 from lanewise.ssa.routines import SPACE, Routine
 from lanewise.ssa.simplify import simplify
 
@@ -84,6 +84,6 @@ def images_of(
             cache.key(routine.identity, isa.name, host.identity(), tools),
             partial(build, routine),
         )
-        stored = make() if is_dumping() else cache.remember("routines", key, make)
+        stored = remembered("routines", key, make)
         images += [image for image in marshal.loads(stored) if image not in images]
     return images

@@ -21,7 +21,7 @@ _TRIPS = 8  # a guess, for each level of loops
 _SCALAR_OPERATION, _SCALAR_ACCESS, _MISPREDICTED = 0.35, 0.8, 4.0
 _VECTOR_OPERATION, _GATHER, _SLOW_GATHER = 0.4, 1.2, 2.0
 _LONG_DIVISION = 10.0
-_SPILLS_HIDDEN = 2.5  # times the registers that there are
+_SPILLS_HIDDEN = 3  # times the registers that there are
 _CLEAR_LEAD, _CLEAR_GAIN = 2.5, 0.75
 _HOT = 0.25  # of the costliest block's cost
 _SHUFFLES = 3  # for each field of a record
@@ -149,9 +149,8 @@ def _fitting(flow: Flow, loop: Loop, shapes: Divergence, isa: target.Instruction
     registers = isa.registers * isa.vector_bits // 32
     is_uneven = flow.is_divergent(loop) and not shapes.counts_in_step(loop)
     # Chains of slow operations leave time to spill for the sake of more lanes.
-    spilling = busy // 2 if is_uneven else busy
-    if (chains := _float_chains(loop, shapes)) >= _MANY_CHAINS:
-        spilling = min(spilling, busy // 2)
+    chains = _float_chains(loop, shapes)
+    spilling = WARP if is_uneven or chains >= _MANY_CHAINS else busy
 
     def fits(width: int) -> bool:
         # Lanes that have left a loop idle until the last does, so such loops stay narrow.

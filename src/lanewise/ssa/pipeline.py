@@ -17,10 +17,6 @@ from lanewise.errors import LanewiseError
 from lanewise.ssa.ir import Function
 
 
-def is_dumping() -> bool:
-    return bool(os.environ.get("LANEWISE_DUMP"))
-
-
 def dump(name: str, text: Callable[[], str]) -> None:
     if {name, "all"} & set(os.environ.get("LANEWISE_DUMP", "").split(",")):
         print(f"; after {name}\n{text()}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The setting that changes what instructions mean. A compiled kernel's cache key must hold it."""
+"""The settings that decide whether compiled code may be reused. This imports no compiler."""
 
 import os
 
@@ -11,3 +11,7 @@ def is_exact() -> bool:
     if choice not in ("0", "1"):
         raise LanewiseError(f"LANEWISE_EXACT is `{choice}`; it must be 0 or 1")
     return choice == "1"
+
+
+def is_dumping() -> bool:
+    return bool(os.environ.get("LANEWISE_DUMP"))
