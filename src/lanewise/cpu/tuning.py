@@ -8,22 +8,18 @@ from collections.abc import Callable
 from lanewise.cpu import abi, target
 from lanewise.cpu.addresses import share_counters
 from lanewise.cpu.cheapen import cheapen
+from lanewise.cpu.costs import is_clearly_better
 from lanewise.cpu.divergence import Divergence, parts_for_good
 from lanewise.cpu.geometry import WARP, Order, other_orders
 from lanewise.cpu.interior import specialise
 from lanewise.cpu.narrow import keep_in_words, shorten_phis
 from lanewise.cpu.neighbours import join_neighbours
+from lanewise.cpu.ordering import may_be_reordered, needs_warps
 from lanewise.cpu.quotients import split_on_quotients
 from lanewise.cpu.striding import stride_together
 from lanewise.cpu.tallies import defer_additions
 from lanewise.cpu.versions import NEVER, Draft, Plan, Version, analyse, keeps_step
-from lanewise.cpu.width import (
-    WIDTHS,
-    choose_widths,
-    is_clearly_better,
-    may_be_reordered,
-    needs_warps,
-)
+from lanewise.cpu.width import WIDTHS, choose_widths
 from lanewise.errors import LanewiseError
 from lanewise.ssa.ir import Function
 from lanewise.ssa.pipeline import stage
@@ -75,10 +71,18 @@ def tune(
     forced = forced_width()
     widths = [forced] if forced else choose_widths(first.general.shapes, geometry, isa)
     is_hasty = len(widths) > 1 and first.size > _LARGEST_RACED and scale < abi.TOP_SCALE
-    drafts = (
-        first if geometry.at_width(width) == geometry else bind(width, geometry.order)
-        for width in widths[: 1 if is_hasty else None]
-    )
+
+    def at_width(width: int) -> Draft:
+        if geometry.at_width(width) == geometry:
+            return first
+        other = bind(width, geometry.order)
+        # What a warp shares, such as `tid / 32`, varies across a wider gang.
+        is_spoiled = width > WARP and is_clearly_better(
+            first.general.shapes, other.general.shapes, isa
+        )
+        return first if is_spoiled and not forced else other
+
+    drafts = map(at_width, widths[: 1 if is_hasty else None])
     plans = map(_specialise, list(filter(_keeps_step, drafts)) or [first])
     return [item._replace(better_from=abi.TOP_SCALE if is_hasty else NEVER) for item in plans]
 
