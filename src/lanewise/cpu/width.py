@@ -31,9 +31,9 @@ def choose_widths(shapes: Divergence, geometry: Geometry, isa: target.Instructio
         first, *others = (_fitting(flow, loop, shapes, isa) for flow, loop in hot)
         width = min([first or 16, *filter(None, others)])
     else:
-        values = (value for flow in shapes.flows for value in flow.function.values())
-        steps = sum(shapes[value].level is Level.LANE for value in values)
-        width = _busy_lanes(isa) if steps >= _LONG_CHAIN * len(shapes.flows) else WARP
+        regions = (flow.function.values() for flow in shapes.flows)
+        steps = max(sum(shapes[v].level is Level.LANE for v in values) for values in regions)
+        width = _busy_lanes(isa) if steps >= _LONG_CHAIN else WARP
     width = min(width, WARP if geometry.threads % 64 else 64)
     if scalar >= _CLEAR_LEAD * vector:
         return [width]
