@@ -260,6 +260,19 @@ def test_what_nvcc_takes_in_device_code_alone(run_cuda):
     assert run_cuda(source) == "9 101 12 3 7 136"
 
 
+def test_a_constant_member_may_be_named_through_a_reference(project, ptx_of):
+    source = """struct Bins { enum { count = 1200 }; static constexpr int more = 34; int size; };
+    template <int N> __device__ int value() { return N; }
+    template <class B> __device__ int total(const B& bins, B* other) {
+      char cells[(int)bins.count];
+      return sizeof cells + value<other->more>();
+    }
+    __global__ void kernel(int* out, Bins* bins) { *out = total(*bins, bins); }"""
+    assert "1234" in ptx_of(source)
+    wrong = project.write("wrong.cu", source.replace("bins.count", "bins.size"))
+    assert "variable-length" in project.cc("-ptx", wrong, status=1).stderr
+
+
 def test_the_standard_concepts_hold_in_device_code(ptx_of):
     source = """#include <concepts>
     template <std::convertible_to<long> T> __device__ int kind(T) { return 1200; }

@@ -223,6 +223,15 @@ def _empty_constructor(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
         yield from qualify(_BOTH_SIDES, text, code, at)
 
 
+def _constant_member(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
+    """`bins.count` is constant if `count` is, even where `bins` is a reference or a pointer."""
+    member = re.compile(rb"(?<![\w.>])([A-Za-z_]\w*)\s*(?:\.|->)\s*(?=(\w+))")
+    for use in member.finditer(code, at, code.find(b";", at)):
+        if re.search(rb"\b(enum|static\s+const|constexpr)\b[^;(]*\b%s\b" % use[2], code):
+            scope = b" __lw::class_of<decltype(%s)>::" % use[1]
+            yield Edit(*use.span(), scope + lexing.blank(use[0]))
+
+
 def _main_without_type(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
     if re.compile(rb"main\s*\(").match(code, at):
         yield Edit(at, at, b"int ")
@@ -262,5 +271,6 @@ _REPORTED: dict[str, Callable[[bytes, bytes, int], Iterator[Edit]]] = {
     "__shared__ variable '.*' cannot be 'extern'": _extern_shared,
     "(incompatible|duplicate) directives '#pragma unroll": _second_unroll,
     "at note: .*candidate constructor not viable: call to __host__ function": _empty_constructor,
+    "cannot use variable-length arrays|non-type template argument is not a const": _constant_member,
     "a type specifier is required": _main_without_type,
 }

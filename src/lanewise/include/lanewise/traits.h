@@ -25,6 +25,14 @@ template <class Type> using exactly = only_if<true, Type>;
 template <class Left, class Right> struct same { static constexpr bool value = false; };
 template <class Type> struct same<Type, Type> { static constexpr bool value = true; };
 
+// The class behind a reference or a pointer, for the compiler's rewrites.
+template <class Type> struct behind { using type = Type; };
+template <class Type> struct behind<Type&> : behind<Type> {};
+template <class Type> struct behind<Type&&> : behind<Type> {};
+template <class Type> struct behind<Type*> : behind<Type> {};
+template <class Type> struct behind<const Type> : behind<Type> {};
+template <class Type> using class_of = typename behind<Type>::type;
+
 template <size Bytes> struct unsigned_of;
 template <> struct unsigned_of<1> { using type = u8; };
 template <> struct unsigned_of<2> { using type = u16; };
