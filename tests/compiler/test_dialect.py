@@ -262,10 +262,10 @@ def test_what_nvcc_takes_in_device_code_alone(run_cuda):
 
 def test_a_constant_member_may_be_named_through_a_reference(project, ptx_of):
     source = """struct Bins { enum { count = 1200 }; static constexpr int more = 34; int size; };
-    template <int N> __device__ int value() { return N; }
+    template <int N> struct Number { enum { value = N }; };
     template <class B> __device__ int total(const B& bins, B* other) {
       char cells[(int)bins.count];
-      return sizeof cells + value<other->more>();
+      return sizeof cells + Number<other->more>::value;
     }
     __global__ void kernel(int* out, Bins* bins) { *out = total(*bins, bins); }"""
     assert "1234" in ptx_of(source)
