@@ -46,6 +46,7 @@ __global__ void half_warps(int *p, int n) {
 __global__ void bytes_and_flags(char *bytes, int *flag) {
   bytes[blockIdx.x * blockDim.x + threadIdx.x] = threadIdx.x;
   *flag = 1;
+  ((int4 *)flag)[100] = {1, 2, 3, 4};
 }
 
 __global__ void largest(int *p) {

@@ -14,12 +14,14 @@ ON_PURPOSE = {
     "api/allocation_errors": {"bad-free"},
     "api/sticky_errors": {"out-of-bounds", "misaligned", "fault"},
     "language/heap_and_assert": {"fault"},
+    "language/nested_launches": {"out-of-bounds"},
 }
 QUICK = [
     "api/callbacks_events",
     "api/stream_order",
     "language/forward_progress",
     "language/named_barriers",
+    "language/tensor_maps",
     *ON_PURPOSE,
 ]
 OTHERS = ["copies_2d_3d", "graph_capture", "launch_errors", "memory_pools", "shared_memory_limits"]

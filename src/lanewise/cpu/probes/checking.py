@@ -36,6 +36,7 @@ from lanewise.ssa.ir import Block, Function, Site, Value, constant
 from lanewise.ssa.spaces import ACCESSES, resolve_spaces
 
 _LIBRARY_KERNEL = re.compile(r"_ZN\d+(cub|thrust|cuda)")
+_LAUNCH_BUFFER = "__lanewise_launch_buffer"  # like malloc, it gives memory that others have had
 _HEAP_GAP = 32
 _MOST_ENDINGS = 63
 
@@ -154,7 +155,7 @@ class Checker(Prober):
             return None
         if value.op in ACCESSES:
             return self._access(value, origin)
-        if value.op == "call" and value.attr.name in ("malloc", "free"):
+        if value.op == "call" and value.attr.name in ("malloc", "free", _LAUNCH_BUFFER):
             return self._heap_call(value, origin)
         if value.op == "call" and value.attr.name == "__assertfail":
             probe("assertion", spot=self.spot(origin, "assertion"))
@@ -184,7 +185,7 @@ class Checker(Prober):
             extent = DYNAMIC
         size, scope = size_of(access), self._scope_of(access, origin)
         what = {"load": "read", "store": "write", "atomic": "atomic"}[access.op]
-        stored = access.args[1:] if access.op == "store" and size <= 8 and self._races else []
+        stored = _stored_words(access) if access.op == "store" and self._races else []
         is_ordering = self._races and scope and space in ("global", "shared")
         if is_ordering and access.op != "load" and _releases(access, origin):
             probe("fence", scope=scope)
@@ -192,7 +193,7 @@ class Checker(Prober):
         probe(
             f"touch_{space}",
             address,
-            *([pack(stored)] if stored else []),
+            *stored,
             *bounds,
             shortcut=shortcut,
             scalar=NOTHING if symbol is None else symbol,
@@ -311,6 +312,13 @@ def _has_work(block: Block) -> bool:
     origins = (origin_of(value) for value in block.body if value.op in ("store", "atomic", "call"))
     lines = (origin.instruction.source_line for origin in origins if origin)
     return any(line is None or line.line for line in lines)
+
+
+def _stored_words(store: Value) -> list[Value]:
+    """Of at most 64 bits each, so that writes of one value can be told from others."""
+    items, step = store.args[1:], 64 // store.attr.bits
+    fits = step and store.attr.size <= 16
+    return [pack(items[at : at + step]) for at in range(0, len(items), step)] if fits else []
 
 
 def _orders_threads(value: Value) -> bool:

@@ -1,7 +1,7 @@
 """What probes and the routines that they call agree on. Importing this loads no compiler.
 
 A routine is `routine(Context*, Probe*, first thread, mask of lanes, scalar)`. The probe's other
-arguments are in the context's buffer, 64 bits a lane: the first at its start, the second at SECOND.
+arguments are in the context's buffer, 64 bits a lane, SECOND bytes apart.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ class Probe(Structure):
     element: int  # the bytes that count as one for initialisation; 0 if that is not checked
     scope: int
     extent: int  # of the variable that the address comes from and the scalar points to; or 0
-    has_value: int  # the second argument is all that is stored
+    has_value: int  # the second argument, with the third for 16 bytes, is all that is stored
     detail: int
     # If `row` is not 0, each run of that many lanes probably has addresses `stride` apart.
     row: int

@@ -112,8 +112,10 @@ def _order_lane(
 ) -> None:
     changes_nothing = False
     if probe.has_value and not probe.scope:
-        value = i64[place_address(context.buffer) + SECOND + (thread & 31) * 8]
-        changes_nothing = _store_early(host, value, probe.size)
+        value = place_address(context.buffer) + SECOND + (thread & 31) * 8
+        changes_nothing = _store_early(host, i64[value], min(probe.size, 8))
+        if probe.size == 16:
+            changes_nothing &= _store_early(host + 8, i64[value + SECOND], 8)
     races.touch(access, thread, offset, probe.size, changes_nothing)
 
 
@@ -137,6 +139,9 @@ def _order_row(
     if probe.has_value and probe.size == 4:
         for lane in range(lanes):
             u32[host + lane * 4] = u32[values + lane * 8]
+    elif probe.has_value and probe.size == 16:
+        for at in range(0, lanes * 8, 8):
+            i64[host + 2 * at], i64[host + 2 * at + 8] = i64[values + at], i64[values + SECOND + at]
     elif probe.has_value:
         libc.memcpy(host, values, lanes * 8)
     return True
