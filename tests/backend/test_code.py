@@ -12,6 +12,7 @@ from lanewise.sass.backend.ptxas import compile_text
 from lanewise.sass.backend.target import Options
 from lanewise.sass.lifter import lift
 from lanewise.sass.syntax import format_instruction, parse_instruction
+from lanewise.sass.words import Control
 
 LOOP = """again: {pragma} mad.wide.u32 d1, r0, 4, d0; ld.global.u32 r2, [d1]; add.u32 r3, r3, r2;
 add.u32 r0, r0, 32; setp.lt.u32 p0, r0, r1; @p0 bra again; st.global.u32 [d0], r3;"""
@@ -167,6 +168,21 @@ def test_the_entry_comes_first_even_if_a_rare_case_is_certain():
     text = listing("""div.rn.f32 r2, r0, 0f00400001; setp.eq.u32 p0, r1, 0; @p0 bra a;
                    bar.sync 0; a: st.global.u32 [d0], r2;""")
     assert text.index("SR_TID.X") < text.index("BAR")
+
+
+def test_code_out_of_line_is_traced_in_linear_steps():
+    """Each side path starts a load that nothing awaits until the end, and jumps back."""
+
+    def collisions(count):
+        main = [x for n in range(count) for x in (f"@P0 BRA `(out{n})", f"back{n}")]
+        sides = [x for n in range(count) for x in (f"out{n}", "LDS R4, [R2]", f"BRA `(back{n})")]
+        texts = [*main, "MOV R2, R4", "EXIT", *sides]
+        items = [text if text.islower() else parse_instruction(text) for text in texts]
+        flow, seen = assemble_code(items, 90).flow, []
+        flow.traffic.trace([Control()] * len(flow.nodes), lambda *met: seen.append(met), True)
+        return len(seen)
+
+    assert collisions(40) < 3 * collisions(20)
 
 
 def test_a_constant_load_waits_before_it_overwrites_anothers_index():

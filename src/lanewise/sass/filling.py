@@ -50,7 +50,7 @@ def _assign_scoreboards(nodes: list[Node], controls: list[Control], traffic: Tra
         if place <= first_waiters.get(transfer, place):
             first_waiters[transfer] = place
 
-    traffic.trace(controls, note)
+    traffic.trace(controls, note, in_sweeps=True)
     held_until = [-1] * SCOREBOARDS
     reserved = {
         int(operand.values[0])

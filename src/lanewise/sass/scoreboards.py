@@ -112,14 +112,18 @@ class Traffic:
         if unit.is_ordered:
             self._in_order[unit] |= write
 
-    def trace(self, controls: list[Control], collide: Collision) -> None:
-        """`collide` may add a wait to `controls`. Either way, it ends what was under way."""
+    def trace(self, controls: list[Control], collide: Collision, in_sweeps: bool = False) -> None:
+        """`collide` may add a wait to `controls`. Either way, it ends what was under way.
+
+        A jump backwards is followed at once, or `in_sweeps` after all the code that is left. Where
+        nothing waits yet, transfers go far, and following each such jump would take quadratic time.
+        """
         self._controls, self._collide = controls, collide
         nodes, successors, waits = self._nodes, self._successors, self._waits
         states = {start: [0] * (_COUNTED + self._counts + 2) for start in self._runs}
-        waiting, queued = list(states), set(states)
+        waiting, queued = [(0, start) for start in states], set(states)
         while waiting:
-            start = heapq.heappop(waiting)
+            sweep, start = heapq.heappop(waiting)
             queued.remove(start)
             state = self._state = _inverted(states[start])
             self._arrived = state[_PENDING]
@@ -144,7 +148,7 @@ class Traffic:
                 old, states[place] = states[place], list(map(or_, states[place], state))
                 if states[place][:_WRITTEN] != old[:_WRITTEN] and place not in queued:
                     queued.add(place)
-                    heapq.heappush(waiting, place)
+                    heapq.heappush(waiting, (sweep + (in_sweeps and place <= start), place))
 
     def boards_ending(self, transfer: Transfer) -> list[int]:
         """During a collision, the scoreboards whose wait would have avoided it."""

@@ -57,15 +57,16 @@ class Intervals:
     def value(self, reg: Reg) -> Reg:
         return self.values.get(reg, reg)
 
-    def weights(self) -> dict[Reg, float]:
-        """How often each register is named as the kernel runs."""
+    def weights(self, file: str) -> dict[Reg, float]:
+        """How often each register of the file is named as the kernel runs."""
         weights: dict[Reg, float] = defaultdict(float)
         for block in self._blocks:
             weight = _LOOP_WEIGHT ** min(block.depth, 6) / (16 if block.is_cold else 1)
-            for reg in [
-                reg for op in block.ops() for vector in op.defs + op.uses for reg in vector
-            ]:
-                weights[reg] += weight
+            for op in block.ops():
+                for vector in op.defs + op.uses:
+                    for reg in vector:
+                        if reg.file == file:
+                            weights[reg] += weight
         return weights
 
     def _cross(self, position: int, live_before: dict[Reg, None], filled: list[Reg]) -> None:

@@ -239,9 +239,9 @@ def _thrifty_order(block: Block, live_after: dict[Reg, None]) -> list[Op]:
     return [plan.ops[index] for index in order]
 
 
-def _excess(profile: dict[str, list[int]]) -> int:
+def _excess(profile: dict[str, list[int]], start: int = 0) -> int:
     """Registers, and the predicates that will spill to them, but for a constant."""
-    return max(profile["R"]) + max(PREDICATES, *profile["P"])
+    return max(profile["R"][start:]) + max(PREDICATES, *profile["P"][start:])
 
 
 def _loads(block: Block) -> int:
@@ -256,10 +256,12 @@ def _is_high(block: Block, pressure: int) -> bool:
 def _relieved(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
     """The block's pressure, after a change of order if that lowers it where it is high."""
     profile, body = _pressure(block, live_after), block.body
-    if _LEAST_RELIEF < len(body) < _LONGEST_RELIEVED and _is_high(block, max(profile["R"])):
+    if not (_LEAST_RELIEF < len(body) < _LONGEST_RELIEVED and _is_high(block, max(profile["R"]))):
+        return profile
+    to_beat = _excess(profile) - _LEAST_RELIEF * (not block.is_cold)
+    if _excess(profile, -1) < to_beat:  # no order changes what is live at the end
         block.body = _thrifty_order(block, live_after)
-        thrifty = _pressure(block, live_after)
-        if _excess(thrifty) + _LEAST_RELIEF * (not block.is_cold) < _excess(profile):
+        if _excess(thrifty := _pressure(block, live_after)) < to_beat:
             return thrifty
         block.body = body
     return profile

@@ -26,7 +26,7 @@ def choose_victims(intervals: Intervals, file: str, room: int, fleeting: set[Reg
     if _most_live(intervals, file) <= room:
         return []
     events: list[tuple[int, int, int, Reg, Reg]] = []
-    weights = intervals.weights()
+    weights = intervals.weights(file)
     prices: dict[Reg, tuple[float, int]] = {}
     for number, (reg, spans) in enumerate(intervals.spans.items()):
         if reg.file == file:

@@ -13,6 +13,7 @@ _WRAPPING = ("add", "sub", "mul")
 _UNSIGNED = ("and", "or", "xor", "umin", "umax", "eq", "ult", "select")
 _SIGNED = ("smin", "smax", "slt")
 _SHIFTS = ("shl", "lshr", "ashr")
+_KEPT = ("phi", "load", "guarded", "part", "store", "machine_effect")
 _NARROW = frozenset(range(2, 32))  # widths
 
 
@@ -23,19 +24,21 @@ def widen_narrow_values(function: Function) -> None:
     narrow |= {arg: arg.bits for user in users for arg in user.args if arg.bits in _NARROW}
     if not narrow:
         return
-    widths = {value: [arg.bits for arg in value.args] for value in function.values()}
+    is_wide = narrow.keys().isdisjoint
+    widths = {  # of the widest argument of each that must change
+        value: max([arg.bits for arg in value.args], default=0)
+        for value in function.values()
+        if value.op not in _KEPT and (value in narrow or not is_wide(value.args))
+    }
     function.substitute({item: constant(item.attr, 32) for item in narrow if item.op == "const"})
     for value, bits in narrow.items():
         if value.op in ("phi", "load", "guarded", "part"):
             value.bits, value.ceiling = 32, (1 << bits) - 1
 
     def lower(value: Value) -> Value | None:
-        given = widths[value]
-        if value.op in ("load", "guarded", "part", "store", "machine_effect"):
+        if value not in widths:
             return None
-        if value not in narrow and _NARROW.isdisjoint(given):
-            return None
-        result = _widened(value, max(given))
+        result = _widened(value, widths[value])
         return result & (1 << value.bits) - 1 if value in narrow else result
 
     expand(function, lower)
