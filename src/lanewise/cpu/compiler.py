@@ -29,8 +29,10 @@ from lanewise.ssa.routines import Routine
 
 # The emitter recurses once for each level of the dominator tree.
 _RECURSION_LIMIT = 100_000
-# Lines of IR. Optimising more would take longer than a small launch could win back.
-_LONGEST_OPTIMISED, _OPTIMISED_FROM = 1500, 2
+_LONG = 20_000  # lines of IR, past which LLVM's time grows faster than they do
+# The scale from which more than so many lines of IR are optimised. Below it, that would take longer
+# than the launch could win back.
+_OPTIMISED_FROM = ((_LONG, abi.TOP_SCALE), (1500, 2))
 _PATIENCE, _LEAST_PATIENCE = 40_000, 25_000_000  # nanoseconds: for each line, and in all
 
 
@@ -65,12 +67,13 @@ define void @entry(ptr %worker) nounwind {{
     text, report = _text_of(unit, isa), "\n".join(reversed(reports))
     lines, better_from = text.count("\n"), planned.better_from
     effort = 2
-    if not planned.is_tuned and variant.scale < _OPTIMISED_FROM and lines > _LONGEST_OPTIMISED:
-        effort, better_from = 0, min(better_from, _OPTIMISED_FROM)
+    optimised_from = next((scale for most, scale in _OPTIMISED_FROM if lines > most), 0)
+    if not planned.is_tuned and variant.scale < optimised_from:
+        effort, better_from = 0, min(better_from, optimised_from)
     dump("widen", lambda: text)
     dump("accesses", lambda: report)
     symbols, spots = tuple(planned.binding.symbols), tuple(map(tuple, planned.binding.spots))
-    limits = better_from - 1, max(lines * _PATIENCE, _LEAST_PATIENCE)
+    limits = better_from - 1, max(lines * _PATIENCE * (1 + lines // _LONG), _LEAST_PATIENCE)
     facts = abi.Kernel(0, symbols, tuple(unit.sites), _cost(schedule), *limits, spots)
     return Lowered(text, facts, report, effort, tuple(unit.routines.values()))
 
