@@ -260,6 +260,19 @@ def test_what_nvcc_takes_in_device_code_alone(run_cuda):
     assert run_cuda(source) == "9 101 12 3 7 136"
 
 
+def test_a_later_case_does_not_mistake_an_outer_variable_for_an_earlier_cases(project):
+    source = """__global__ void kernel(int* out) {
+      int x = 5;
+      switch (*out) {
+        case 0: int x = 1; *out = x; break;
+        case 1: x = 2; break;
+      }
+      out[1] = x;
+    }"""
+    errors = project.cc("-ptx", project.write("main.cu", source), status=1).stderr
+    assert "main.cu:5:" in errors and "declare it before the switch" in errors
+
+
 def test_a_constant_member_may_be_named_through_a_reference(project, ptx_of):
     source = """struct Bins { enum { count = 1200 }; static constexpr int more = 34; int size; };
     template <int N> struct Number { enum { value = N }; };

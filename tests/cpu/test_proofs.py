@@ -4,6 +4,11 @@ import pytest
 from cpu.launching import ILLEGAL_ADDRESS
 from device.driving import run
 
+from lanewise.cpu.bind import state
+from lanewise.cpu.ranges import Ranges
+from lanewise.ssa.builder import Builder
+from lanewise.ssa.ir import Function
+
 # A broken proof crashes its process, so each launch has its own.
 LAUNCH = """
 from cpu.launching import status_of
@@ -52,3 +57,12 @@ def test_a_loop_with_more_trips_than_a_signed_number_can_count():
         add.s64 %n, %n, 1; setp.lt.s64 %again, %n, %b;
         @%again bra again;"""
     assert outcome(body, (2**64 - 100, 2**63 - 10)) == [str(ILLEGAL_ADDRESS)]
+
+
+@pytest.mark.parametrize(("factor", "is_position"), [(1024, True), (-3, True), (1103515245, False)])
+def test_a_hash_of_an_index_is_no_position(factor, is_position):
+    """A guess at its sign would never hold, and no block would run unchecked."""
+    with Builder(function := Function("kernel")):
+        product = state("block_x") * factor
+    with Builder(Function("guard")):
+        assert Ranges(function)[product].is_position == is_position

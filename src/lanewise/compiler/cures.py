@@ -20,6 +20,8 @@ from lanewise.compiler.edits import (
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(\d+): (error|warning|note): (.*)", re.MULTILINE)
 _BOTH_SIDES = b"__host__ __device__"
 _CASE_BLOCK = b"{ (void)0;"  # which tells our braces from the file's own
+_LABEL_OR_BRACE = re.compile(rb"[{}]|\b(?:case\b(?:[^:;]|::)*|default\s*):(?!:)")
+_HIDER = b'enum { %s __attribute__((unavailable("declare it before the switch"))) };'
 
 
 def errors_in(messages: str) -> Iterator[tuple[str, ...]]:
@@ -194,8 +196,7 @@ def _truncated_pointer(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
 def _case_past_a_variable(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
     """nvcc lets a `case` jump over an initialiser. The statements before it become a block."""
     statements, label, depth = statement_at(code, at)[0], None, 0
-    marks = re.compile(rb"[{}]|\b(?:case\b(?:[^:;]|::)*|default\s*):(?!:)")
-    for mark in reversed(list(marks.finditer(statements, 0, at))):
+    for mark in reversed(list(_LABEL_OR_BRACE.finditer(statements, 0, at))):
         depth += (mark[0] == b"}") - (mark[0] == b"{")
         if depth < 0 or (depth == 0 and mark[0] != b"{"):
             label = mark if depth == 0 else None
@@ -204,6 +205,19 @@ def _case_past_a_variable(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
     if label and body and not body.startswith(_CASE_BLOCK):
         yield Edit(label.end(), label.end(), _CASE_BLOCK)
         yield Edit(at, at, b"}")
+
+
+def _bypassed_variable(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
+    """Past that block, a use of its name must fail, and not find an outer variable instead."""
+    name, depth = re.compile(rb"\w*").match(code, at), 0
+    for mark in _LABEL_OR_BRACE.finditer(statement_at(code, at)[0], at):
+        depth += (mark[0] == b"{") - (mark[0] == b"}")
+        if depth < 0 or not (name and name[0]):
+            return
+        if depth == 0 and mark[0] != b"}":
+            if _HIDER % name[0] not in text[mark.end() :].partition(b"\n")[0]:
+                yield Edit(mark.end(), mark.end(), _HIDER % name[0])
+            return
 
 
 def _extern_shared(text: bytes, code: bytes, at: int) -> Iterator[Edit]:
@@ -268,6 +282,7 @@ _REPORTED: dict[str, Callable[[bytes, bytes, int], Iterator[Edit]]] = {
     "ordered comparison between pointer and zero": _pointer_and_zero,
     "cast from pointer to smaller type": _truncated_pointer,
     "cannot jump from switch statement to this case label": _case_past_a_variable,
+    "at note: cannot jump from switch statement.*; jump bypasses": _bypassed_variable,
     "__shared__ variable '.*' cannot be 'extern'": _extern_shared,
     "(incompatible|duplicate) directives '#pragma unroll": _second_unroll,
     "at note: .*candidate constructor not viable: call to __host__ function": _empty_constructor,

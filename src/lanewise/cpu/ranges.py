@@ -32,6 +32,7 @@ from lanewise.ssa.operations import OPERATIONS, are_disjoint
 _ZERO = constant(0, 64)
 _WIDEST = 1 << 56  # so that sums of widths cannot overflow
 _WIDEST_FACTOR = 1 << 31
+_FEW_THREADS = 1 << 12
 _SMALL = 1 << 16  # a static ceiling up to this is a useful range by itself
 
 
@@ -286,8 +287,14 @@ def _trips_to_pass(
 def _product(_: Value, a: Range, b: Range) -> Range | None:
     if a.is_point or b.is_point:
         a, b = (b, a) if a.is_point else (a, b)
-        return _scale(a, b)._replace(is_position=a.is_position != b.is_position)
+        is_position = a.is_position != b.is_position and not _is_scrambling(b.low)
+        return _scale(a, b)._replace(is_position=is_position)
     return None
+
+
+def _is_scrambling(factor: Value) -> bool:
+    """The factor of a hash, whose products wrap within a few blocks."""
+    return abs(signed(factor.known or 0, factor.bits)) * _FEW_THREADS > 1 << factor.bits
 
 
 def _shifted_left(value: Value, a: Range, count: Range) -> Range | None:

@@ -6,11 +6,11 @@ import struct
 from ctypes import Array, Structure, addressof, c_int64, sizeof
 from enum import IntEnum
 
+from lanewise.api.stacks import ATTRIBUTE_BYTES
 from lanewise.native import loader
 from lanewise.native.dialect import address, embed, i64, libc, native, place_address, record, stack
 
 DEPTH = 20  # enough to leave Thrust, when it is not optimised
-_ATTRIBUTE_BYTES = 64
 _ADDITIONS = 32  # the offset of `dlpi_adds`
 
 
@@ -62,7 +62,7 @@ def this_caller() -> Caller:
     if not addressof(caller):
         caller = Caller.from_address(libc.calloc(1, sizeof(Caller)))
         libc.pthread_setspecific(keys.caller, caller)
-        attributes, size = stack(_ATTRIBUTE_BYTES), stack(8)
+        attributes, size = stack(ATTRIBUTE_BYTES), stack(8)
         libc.pthread_getattr_np(libc.pthread_self(), attributes)
         libc.pthread_attr_getstack(attributes, place_address(caller.stack_start), size)
         libc.pthread_attr_destroy(attributes)
