@@ -8,6 +8,7 @@ from lanewise.binary import cubin_reader
 from lanewise.errors import UnsupportedError
 from lanewise.sass import code, hazards
 from lanewise.sass.assemble import assemble_code
+from lanewise.sass.backend import schedule
 from lanewise.sass.backend.ptxas import compile_text
 from lanewise.sass.backend.target import Options
 from lanewise.sass.lifter import lift
@@ -190,3 +191,22 @@ def test_a_constant_load_waits_before_it_overwrites_anothers_index():
     lines = ["LDC R4, c[0x3][R2]", "LDC R2, c[0x3][R2+0x4]", "EXIT"]
     first, second, _ = assemble_code(list(map(parse_instruction, lines)), 90).flow.statements
     assert first.control.read in second.control.awaited
+
+
+def test_rare_paths_of_one_shape_share_an_order_and_get_the_same_code(monkeypatch):
+    loads = "".join(f"ld.global.u32 r{n}, [d0+{512 * n}];" for n in range(2, 42))
+    divisions = "".join(
+        f"ld.global.u64 d1, [d0+{8 * n}]; mov.b64 d2, {{r{n}, r1}}; div.rn.f64 d3, d1, d2;"
+        f"st.global.u64 [d0+{8 * n}], d3;"
+        for n in range(2, 8)
+    )
+    body = (
+        loads
+        + divisions
+        + "".join(f"st.global.u32 [d0+{512 * n + 4}], r{n};" for n in range(2, 42))
+    )
+    orders, find = [], schedule._thrifty_order
+    monkeypatch.setattr(schedule, "_thrifty_order", lambda *a: orders.append(a) or find(*a))
+    shared, count = listing(body), len(orders)
+    monkeypatch.setattr(schedule, "_shape", lambda block, _: block)
+    assert listing(body) == shared and len(orders) > 2 * count

@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 
 from lanewise.errors import LanewiseError
-from lanewise.sass import hazards, timing
+from lanewise.sass import code, hazards, timing
+from lanewise.sass.dependences import Spacing, nodes_of
 from lanewise.sass.source import Assembler
 from lanewise.sass.table import table_for
 from lanewise.sass.words import CONTROL, Control, to_bytes, to_words
@@ -145,3 +146,21 @@ def test_filled_random_code_has_no_hazard_and_needs_its_waits(seed):
         for word in to_words(function.code)
     ]
     assert hazards.check(cubin, replace(function, code=to_bytes(impatient)))
+
+
+def test_spacing_finds_the_same_whatever_it_measured_before():
+    chance = random.Random(1)
+    choices = ["FADD R%d, R%d, R2;", "DADD R%d, R%d, R4;", "ISETP.LT.AND P0, PT, R%d, R%d, PT;"]
+    lines = [
+        chance.choice(choices) % (2 * chance.randrange(4), 2 * chance.randrange(4))
+        for _ in range(60)
+    ]
+    lines[20:20], lines[45:45] = ["top:"], ["@P0 BRA `(top);"]
+    cubin = assemble("\n".join(lines))
+    statements = code.decode(cubin.functions[0].code, cubin.sm)
+    flow = nodes_of(statements), code.successors_in(cubin, cubin.functions[0], statements)
+    used, stalls = Spacing(*flow), [1] * len(statements)
+    for change in (0, 1, 1, -1, 2, -2, 1):
+        stalls = [max(stall + change * chance.randrange(2), 1) for stall in stalls]
+        controls = list(map(Control, stalls))
+        assert used.shortfalls(controls) == Spacing(*flow).shortfalls(controls) != []

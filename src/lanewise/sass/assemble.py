@@ -84,7 +84,7 @@ def assemble_code(
             ]
         ]
     statements = list(map(_finished, statements, controls, lines))
-    words = to_bytes(statement.word for statement in statements)
+    words = to_bytes([statement.word for statement in statements])
     flow = Flow(statements, nodes, spacing, traffic)
     return Assembly(words, labels, lines, flow, registers_needed(nodes))
 

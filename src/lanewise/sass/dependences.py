@@ -5,8 +5,10 @@ The checker and the filler share this, and `scoreboards.py` for latencies that v
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
+from itertools import accumulate
+from operator import lt
 from typing import NamedTuple
 
 from lanewise.sass import timing
@@ -104,13 +106,29 @@ class Spacing:
         has_warpgroups = timing.WARPGROUP in [node.kind.unit for node in nodes]
         self._reach = timing.WARPGROUP_SOURCE_LATENCY * has_warpgroups
         self._distance = cache(_distance)
+        self.stalls: list[int] = []
+        self.found: list[Shortfall] = []
+        self._forking: set[int] = set()  # the writers whose results are under way at a jump
+
+    def _suspects(self, stalls: list[int]) -> Container[int]:
+        """The writers whose results can be late. Longer stalls than the last add no shortfall."""
+        if not self.stalls or any(map(lt, stalls, self.stalls)):
+            return range(len(stalls))
+        issues = list(accumulate(stalls, initial=0))
+        return self._forking.union(
+            path[0]
+            for user, path, needed, _, _ in self.found
+            if issues[user] - issues[path[0]] < needed
+        )
 
     def shortfalls(self, controls: list[Control]) -> list[Shortfall]:
-        self.stalls = stalls = [control.stall or timing.DRAIN for control in controls]
-        self.found: list[Shortfall] = []
+        stalls = [control.stall or timing.DRAIN for control in controls]
+        suspects = self._suspects(stalls)
+        self.stalls, self.found = stalls, []
+        holding = {control: control.held for control in set(controls)}
         for index, node in enumerate(self.nodes):
             kind, stall = node.kind, stalls[index]
-            if stall < timing.SCOREBOARD_DELAY and (held := controls[index].held):
+            if stall < timing.SCOREBOARD_DELAY and (held := holding[controls[index]]):
                 self.found += (
                     Shortfall(user, (index,), timing.SCOREBOARD_DELAY, "its scoreboard")
                     for user in self.successors[index]
@@ -120,7 +138,7 @@ class Spacing:
                 self._early_writers(index)
             if kind.shadow:
                 self._shadowed(index)
-            if not kind.is_variable and node.writes:
+            if index in suspects and not kind.is_variable and node.writes:
                 self._early_users(index)
         return self.found
 
@@ -172,6 +190,7 @@ class Spacing:
                 index += 1
             else:
                 if elapsed < horizon and live:
+                    self._forking.add(start)
                     path, seen = (*before, *range(first, index + 1)), seen or set()
                     for place in self.successors[index]:
                         if (index, step := (place, elapsed, live, guard)) not in seen:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
 
 from lanewise.sass import timing
@@ -37,6 +37,7 @@ def fill(
     return controls, too_short
 
 
+@lru_cache(1 << 12)
 def _reuses(node: Node) -> bool:
     return ".reuse" in "".join(map(_SUFFIX, node.instruction.operands))
 
@@ -155,10 +156,9 @@ def _stalls(
         if least > 1 and cycles(controls[index]) < least:
             controls[index] = controls[index]._replace(stall=least % timing.DRAIN)
     stalls, too_short = list(map(cycles, controls)), set()
-    found = sorted(spacing.shortfalls(controls), key=lambda each: each.path[-1])
-    for shortfall in found:
-        path = shortfall.path
-        missing = shortfall.needed - sum(map(stalls.__getitem__, path))
+    found = sorted(spacing.shortfalls(controls), key=lambda each: each[1][-1])
+    for _, path, needed, _, _ in found:
+        missing = needed - sum(map(stalls.__getitem__, path))
         for index in reversed(path) if missing > 0 else ():
             if index != path[0] and nodes[index].kind is _ARRIVAL:
                 continue

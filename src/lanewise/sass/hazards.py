@@ -15,6 +15,7 @@ from lanewise.sass.registers import Group, highest_register, register_name
 from lanewise.sass.scoreboards import Traffic, Transfer
 from lanewise.sass.syntax import BLANK
 from lanewise.sass.words import (
+    CONTROL,
     HIDDEN_REGISTERS,
     LONGEST_UNYIELDING_STALL,
     MOST_REGISTERS,
@@ -52,7 +53,9 @@ def check(cubin: Cubin, function: Function) -> list[Hazard]:
 
 def check_flow(flow: Flow, registers: int) -> list[Hazard]:
     statements, nodes, spacing, traffic = flow
-    controls = [Control.decode(statement.word) for statement in statements]
+    fields = [statement.word & CONTROL.mask for statement in statements]
+    decoded = {each: Control.decode(each) for each in set(fields)}
+    controls = list(map(decoded.__getitem__, fields))
     hazards = {
         *_illegal_controls(nodes, controls),
         *_short_stalls(nodes, controls, spacing),
@@ -64,7 +67,7 @@ def check_flow(flow: Flow, registers: int) -> list[Hazard]:
 
 
 def registers_needed(nodes: list[Node]) -> int:
-    used = max([node.touched for node in nodes], default=0)
+    used = max([node.touched for node in set(nodes)], default=0)
     return highest_register(used) + 1 + HIDDEN_REGISTERS
 
 
@@ -170,7 +173,7 @@ def _bad_group(group: Group, end: int, declared: int, needed: int) -> tuple[str,
 def _bad_registers(nodes: list[Node], declared: int) -> Iterator[Hazard]:
     end, needed = max(declared, _LEAST_REGISTERS) - HIDDEN_REGISTERS, registers_needed(nodes)
     if any(
-        kind.name.opcode == "USETMAXREG" for kind in {node.kind for node in nodes}
+        kind.name.opcode == "USETMAXREG" for kind in {node.kind for node in set(nodes)}
     ):  # it asks for more
         end = MOST_REGISTERS - HIDDEN_REGISTERS
     groups = set().union(*[node.groups for node in set(nodes)])

@@ -133,4 +133,4 @@ def to_words(code: bytes) -> list[int]:
 
 
 def to_bytes(words: Iterable[int]) -> bytes:
-    return b"".join(word.to_bytes(WORD_SIZE, "little") for word in words)
+    return b"".join([word.to_bytes(WORD_SIZE, "little") for word in words])

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
 from lanewise.ssa.ir import ACTIVE, Block, Function, Local, Site, Value, constant, given
-from lanewise.ssa.operations import OPERATIONS, derive_bounds
+from lanewise.ssa.operations import BOUNDED, OPERATIONS, derive_bounds
 from lanewise.ssa.rewrite import RULES
 
 
@@ -38,24 +38,28 @@ class Builder:
 
     def place(self, value: Value) -> Value:
         """Appends the value, unless a simpler or an earlier one equals it."""
-        operation, args = OPERATIONS[value.op], value.args
-        if not operation.pure:
-            return self.block.append(value)
-        if operation.commutative and args[0].op == "const":
-            args.reverse()
-        key = (value.op, value.bits, value.attr, *args)
-        if (earlier := self.available.get(key)) is not None:
-            return earlier
-        if operation.fold and args[0].op == "const" and all(arg.op == "const" for arg in args):
-            return constant(operation.fold(args[0].bits, *(arg.attr for arg in args)), value.bits)
-        derive_bounds(value)
-        if value.bits and not value.ceiling:
-            return constant(0, value.bits)
-        for rule in RULES.get((value.op, bool(args) and args[-1].op == "const"), ()):
-            if (simpler := rule(value, *args)) is not None:
-                return simpler
-        self.available[key] = value
-        return self.block.append(value)
+        op, args = value.op, value.args
+        operation = OPERATIONS[op]
+        if operation.pure:
+            if (is_constant := args and args[0].op == "const") and operation.commutative:
+                args.reverse()
+            key = (op, value.bits, value.attr, *args)
+            if (earlier := self.available.get(key)) is not None:
+                return earlier
+            if is_constant and operation.fold and all(arg.op == "const" for arg in args):
+                return constant(operation.fold(args[0].bits, *(x.attr for x in args)), value.bits)
+            if op in BOUNDED:
+                derive_bounds(value)
+            if not value.ceiling and value.bits:
+                return constant(0, value.bits)
+            if op in RULES:
+                for rule in RULES[op][args[-1].op == "const"]:
+                    if (simpler := rule(value, *args)) is not None:
+                        return simpler
+            self.available[key] = value
+        value.block = block = self.block
+        block.body.append(value)
+        return value
 
     def get(self, local: Local) -> Value:
         if (value := self._contents.get(local)) is None:
@@ -154,11 +158,16 @@ def expression(widths: Sequence[int], compute: Callable[..., Value]) -> Function
     return function
 
 
-def expand(function: Function, lower: Callable[[Value], Value | None]) -> None:
+def expand(
+    function: Function,
+    lower: Callable[[Value], Value | None],
+    ops: Container[str] = OPERATIONS,
+) -> None:
     """Rebuilds the function, putting what `lower` builds and returns in place of each value.
 
     `lower` returns None to keep a value. It may build control flow, and sees each value after its
-    arguments. Blocks must stand in an order in which definitions precede uses.
+    arguments. It is asked only about `ops`. Blocks must stand in an order in which definitions
+    precede uses.
     """
     replacements: dict[Value, Value] = {}
     is_untouched = replacements.keys().isdisjoint
@@ -169,12 +178,13 @@ def expand(function: Function, lower: Callable[[Value], Value | None]) -> None:
             block.hand_exits_to(exits)
             builder.move_to(block)
             for value in body:
-                builder.site = value.site
                 if replacements and not is_untouched(value.args):
                     value.args = list(map(replacements.get, value.args, value.args))
-                lowered = lower(value)
+                builder.site = value.site
+                lowered = lower(value) if value.op in ops else None
                 if lowered is None:
-                    builder.block.append(value)
+                    value.block = builder.block
+                    builder.block.body.append(value)
                 elif lowered is not value:
                     replacements[value] = lowered
             exits.hand_exits_to(builder.block)

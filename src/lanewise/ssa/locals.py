@@ -37,6 +37,7 @@ def promote_locals(function: Function) -> None:
     contents: dict[Local, Value] = {}
     shadowed: list[dict[Local, Value | None]] = []
     replacements: dict[Value, Value] = {}
+    is_untouched = replacements.keys().isdisjoint
     for block, entering in dominators.walk:
         if not entering:
             for local, earlier in shadowed.pop().items():
@@ -55,7 +56,8 @@ def promote_locals(function: Function) -> None:
                 saved.setdefault(value.attr, contents.get(value.attr))
                 contents[value.attr] = replacements.get(value.args[0], value.args[0])
             else:
-                value.args = list(map(replacements.get, value.args, value.args))
+                if not is_untouched(value.args):
+                    value.args = list(map(replacements.get, value.args, value.args))
                 body.append(value)
         block.body = body
         for successor in block.successors:

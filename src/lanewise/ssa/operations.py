@@ -270,3 +270,4 @@ _BOUNDS: dict[str, Callable[..., tuple[int | None, int]]] = {
     "sext": lambda a: (None, a.low_zeros),
     "trunc": lambda a: (a.ceiling, a.low_zeros),
 }
+BOUNDED = frozenset(_BOUNDS)

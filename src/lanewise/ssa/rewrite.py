@@ -12,8 +12,8 @@ from lanewise.ssa.ir import Value, constant, signed
 from lanewise.ssa.operations import OPERATIONS, are_disjoint, is_non_negative, possible_bits
 
 Rule = Callable[..., Value | None]  # takes the operation, then its arguments
-# By the operation, and whether its last argument is a constant.
-RULES: dict[tuple[str, bool], list[Rule]] = {}
+# By the operation, then by whether its last argument is a constant.
+RULES: dict[str, tuple[list[Rule], list[Rule]]] = {}
 
 
 def rule(*ops: str, by_constant: bool = False) -> Callable[[Rule], Rule]:
@@ -22,7 +22,7 @@ def rule(*ops: str, by_constant: bool = False) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
         for op in ops:
             for is_constant in {True, by_constant}:
-                RULES.setdefault((op, is_constant), []).append(function)
+                RULES.setdefault(op, ([], []))[is_constant].append(function)
         return function
 
     return register
@@ -248,8 +248,11 @@ def decide_selection(_: Value, condition: Value, a: Value, b: Value) -> Value | 
 
 @rule(*(op for op, operation in OPERATIONS.items() if operation.reads_floats))
 def ignore_nan_bits(value: Value, *args: Value) -> Value | None:
-    bare = [arg.args[0] if arg.op == "canonical_nan" else arg for arg in args]
-    return None if bare == value.args else emit(value.op, value.bits, *bare, attr=value.attr)
+    for arg in args:
+        if arg.op == "canonical_nan":
+            bare = [each.args[0] if each.op == arg.op else each for each in args]
+            return emit(value.op, value.bits, *bare, attr=value.attr)
+    return None
 
 
 @rule("from_generic")

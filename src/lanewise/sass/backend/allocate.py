@@ -10,7 +10,7 @@ from bisect import bisect_left
 from functools import cache
 from operator import itemgetter
 
-from lanewise.sass.backend.intervals import COPY_IN, READ, Intervals, Span
+from lanewise.sass.backend.intervals import WRITE, Intervals, Span
 from lanewise.sass.backend.machine import (
     COPY,
     Code,
@@ -54,10 +54,9 @@ class _Bundle:
         self.members += other.members
         return True
 
-    def rank(self) -> tuple[int, int]:
+    def rank(self, size: int) -> int:
         """Wide bundles go first, since narrow ones can fill the gaps; then the earliest."""
-        lanes = self.lanes
-        return -len(lanes), lanes[0][0][0] if len(lanes) == 1 else min(x[0][0] for x in lanes)
+        return min([lane[0][0] for lane in self.lanes]) - size * (len(self.lanes) - 1)
 
 
 @cache
@@ -115,9 +114,9 @@ def _first_fit(
     occupied: bytearray, size: int, spans: list[tuple[int, int]], width: int, lowest: int
 ) -> int | None:
     """The first of `width` registers that are free in these spans."""
-    first, step, column = lowest - 1, _alignment(width), occupied[spans[0][0] :: size]
+    first, column = lowest - 1, occupied[spans[0][0] :: size]
     while 0 <= (first := column.find(0, first + 1)) <= len(column) - width:
-        if not first % step:
+        if width == 1 or not first % _alignment(width):
             row = size * first
             for start, end in spans:
                 if occupied.find(1, row + start, row + end) >= 0:
@@ -130,26 +129,29 @@ def _first_fit(
 class _Attempt:
     def __init__(self, intervals: Intervals, file: str) -> None:
         self.intervals, self.file = intervals, file
-        self.bundles: dict[Reg, _Bundle] = {}
+        self.bundles: dict[Reg, _Bundle] = {}  # most registers stay alone, and need none
         self.lanes: dict[Reg, int] = {}  # in its bundle, if that is not the first
         self.gathered: list[tuple[Op, int, Vector]] = []  # operands that get registers of their own
-        self.ops = intervals.ops if file == "R" else []  # predicates never form vectors
+        self.ops = intervals.constraining() if file == "R" else []  # predicates never form vectors
         spans = intervals.spans
         for vector in intervals.results[file]:
             if len(vector) > 1:
                 self._bundle(vector, [spans[reg].copy() for reg in vector])
-            else:
-                self.bundles[vector[0]] = _Bundle(vector, [spans[vector[0]].copy()])
 
     def _bundle(self, vector: Vector, lanes: list[list[Span]]) -> None:
         bundle = _Bundle(vector, lanes)
         for lane, reg in enumerate(vector):
             self.bundles[reg], self.lanes[reg] = bundle, lane
 
+    def _bundle_of(self, reg: Reg) -> _Bundle:
+        if not (bundle := self.bundles.get(reg)):
+            bundle = self.bundles[reg] = _Bundle((reg,), [self.intervals.spans[reg].copy()])
+        return bundle
+
     def join(self, a: Reg, b: Reg) -> None:
         """Makes them one register, if nothing in their bundles then collides."""
         bundles, lanes = self.bundles, self.lanes
-        if not (small := bundles.get(b)) or (big := bundles[a]) is small:
+        if b.file != self.file or (small := self._bundle_of(b)) is (big := self._bundle_of(a)):
             return
         shift = lanes.get(a, 0) - lanes.get(b, 0)
         if (len(big.lanes) - len(small.lanes) or len(big.members) - len(small.members)) < 0:
@@ -181,7 +183,7 @@ class _Attempt:
                     self._gather(op, index, position)
 
     def _gather(self, op: Op, index: int, position: int) -> None:
-        vector, start, end = op.uses[index], position + COPY_IN, position + READ + 1
+        vector, start, end = op.uses[index], position, position + WRITE
         fresh = tuple([Reg() for _ in vector])
         self._bundle(fresh, [[(start, end, self.intervals.value(reg))] for reg in vector])
         self.gathered.append((op, index, fresh))
@@ -189,20 +191,24 @@ class _Attempt:
             self.join(new, old)
 
     def assign(self, count: int, reserved: set[int]) -> bool:
-        lowest = {
-            self.bundles[reg]: op.lowest
+        lowest: dict[Reg | _Bundle, int] = {
+            self._bundle_of(reg): op.lowest
             for _, _, op in self.ops
             if op.lowest
             for reg in flat(op.defs + op.uses)
-            if reg in self.bundles
+            if reg.file == self.file
         }
         size = self.intervals.size
         occupied = bytearray(size * min(count, _MORE_ROWS))  # a row of positions for each register
         for number in reserved:
             occupied[size * number : size * number + size] = _TO_OCCUPIED * size
-        for bundle in sorted(dict.fromkeys(self.bundles.values()), key=_Bundle.rank):
-            width, spans = len(bundle.lanes), _stretches(bundle.lanes, size)
-            least = lowest.get(bundle, 0)
+        for item in self._ranked():
+            if isinstance(item, Reg):
+                width, lane = 1, self.intervals.spans[item]
+                spans = _stretches([lane], size) if len(lane) > 1 else [lane[0][:2]]
+            else:
+                width, spans = len(item.lanes), _stretches(item.lanes, size)
+            least = lowest.get(item, 0)
             while (first := _first_fit(occupied, size, spans, width, least)) is None:
                 if len(occupied) == size * count:
                     return False
@@ -210,9 +216,19 @@ class _Attempt:
             row = size * first
             for start, end in spans:
                 occupied[row + start : row + end] = _TO_OCCUPIED * (end - start)
-            for reg in bundle.members:
-                reg.number = first + self.lanes.get(reg, 0)
+            if isinstance(item, Reg):
+                item.number = first
+            else:
+                for reg in item.members:
+                    reg.number = first + self.lanes.get(reg, 0)
         return True
+
+    def _ranked(self) -> list[Reg | _Bundle]:
+        spans, size = self.intervals.spans, self.intervals.size
+        firsts = [vector[0] for vector in self.intervals.results[self.file]]
+        firsts += [fresh[0] for _, _, fresh in self.gathered]
+        items: dict[Reg | _Bundle, None] = dict.fromkeys(map(self.bundles.get, firsts, firsts))
+        return sorted(items, key=lambda x: spans[x][0][0] if isinstance(x, Reg) else x.rank(size))
 
     def insert_copies(self, code: Code) -> None:
         before: dict[Op, list[Op]] = {}
@@ -230,6 +246,7 @@ def _allocate_file(code: Code, file: str, count: int, intervals: Intervals) -> I
     while room > 0:
         if victims := choose_victims(intervals, file, room, fleeting):
             spill(code, victims, fleeting)
+            del intervals  # so that the new ones take their memory
             intervals = Intervals(code, live_out(code))
         attempt = _Attempt(intervals, file)
         attempt.coalesce()
@@ -244,5 +261,5 @@ def allocate_registers(code: Code, live: Liveness, most_registers: int) -> int:
     """Predicates first, since they spill to registers. Gives the count that the kernel declares."""
     intervals = _allocate_file(code, "P", PREDICATES, Intervals(code, live))
     intervals = _allocate_file(code, "R", most_registers - HIDDEN_REGISTERS, intervals)
-    highest = max([reg.number for reg in intervals.spans if reg.file == "R"], default=0)
+    highest = max([vector[-1].number for vector in intervals.results["R"]], default=0)
     return highest + 1 + HIDDEN_REGISTERS

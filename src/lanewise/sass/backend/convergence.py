@@ -118,14 +118,23 @@ class _Divergence:
         users: dict[Value, list[Value]] = defaultdict(list)
         branches: dict[Value, list[Block]] = {}
         self._split: set[Block] = set()
-        for value in function.values():
-            for arg in () if value.op == "exchange" and _is_broadcast(value) else value.args:
-                users[arg].append(value)
-        for block in function.blocks:
+        self._values: list[Value] = []
+        self._blocks: list[Block] = []
+        varying = self.varying
+        for block in function.blocks:  # one sweep settles most, and only the rest need `users`
+            for value in block.phis + block.body:
+                args = () if value.op == "exchange" and _is_broadcast(value) else value.args
+                if not varying.isdisjoint(args) or (
+                    value.op != "phi" and _is_source_of_difference(value)
+                ):
+                    varying.add(value)
+                else:
+                    for arg in args:
+                        users[arg].append(value)
             if block.condition is not None:
                 branches.setdefault(block.condition, []).append(block)
-        self._values = [v for b in function.blocks for v in b.body if _is_source_of_difference(v)]
-        self._blocks: list[Block] = []
+        self._values += [*varying.intersection(users), *varying.intersection(branches)]
+        varying.difference_update(self._values)
         while self._values:
             found = set(self._values) - self.varying
             self.varying |= found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from lanewise.sass.backend.machine import (
     AGAIN,
@@ -59,7 +60,7 @@ def _guard(op: Op) -> str:
 
 
 def _spelled(text: str, vectors: list[Vector]) -> list[str]:
-    text = text.format(*[_name(vector[0]) for vector in vectors])
+    text = text.format(*[_NAMES[vector[0].file][vector[0].number] for vector in vectors])
     if "<" in text:
         text = _NEIGHBOUR.sub(lambda m: f"R{m[1]}, R{int(m[1]) + int(m[2])}", text)
     return text.splitlines()
@@ -195,7 +196,7 @@ class _Writer:
 def _with_reuse(lines: list[str]) -> list[str]:
     """Keeps in the operand cache what the next product reads in the same place."""
     places = [at for at, line in enumerate(lines) if line[-1] != ":"]
-    matches = [_PRODUCT.fullmatch(lines[at]) for at in places]
+    matches = list(map(_PRODUCT.fullmatch, map(lines.__getitem__, places)))
     for at, this, following in zip(places, matches, matches[1:], strict=False):
         if this and following:
             result, *sources = this.groups()
@@ -214,12 +215,13 @@ def _opposite(guard: str) -> str:
 def lay_out(code: Code, target: Target, frame_align: int) -> list[str]:
     writer = _Writer(code, target)
     bodies: dict[Block, list[str]] = {}
-    uses_stack = False
+    write = writer.lines if code.sources is None else writer.placed
+    uses_stack = bool(code.frame)
     for block in code.blocks:
         ops = block.ops()[:-1] if len(block.successors) > 1 else block.ops()
         ops = [op for op in ops if op.text != COPY or op.defs[0][0].number != op.uses[0][0].number]
-        uses_stack |= STACK in read_by(ops)
-        bodies[block] = _with_reuse([line for op in ops for line in writer.placed(op)])
+        uses_stack = uses_stack or STACK in read_by(ops)
+        bodies[block] = _with_reuse([*chain.from_iterable(map(write, ops))])
 
     def destination(block: Block) -> Block | None:
         """Past any empty blocks. None if that is the thread's end."""

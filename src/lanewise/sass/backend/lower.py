@@ -204,12 +204,8 @@ _INSTRUCTIONS: dict[str, _Lowering] = {
 
 
 def _apply(function: Function, lowerings: dict[str, _Lowering]) -> None:
-    def lower(value: Value) -> Value | None:
-        lowering = lowerings.get(value.op)
-        return lowering(value, *value.args) if lowering else None
-
     if function.has(lowerings):
-        expand(function, lower)
+        expand(function, lambda value: lowerings[value.op](value, *value.args), lowerings)
         sort_blocks(function)
 
 

@@ -10,6 +10,8 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain, count
+from operator import attrgetter
 
 from lanewise.sass.backend.machine import (
     COPY,
@@ -50,32 +52,43 @@ _LEAST_RELIEF, _LONGEST_RELIEVED = 8, 4000
 _FROM_MEMORY = 300
 _LEAST_ROOM, _MOST_ROOM = 4, 16  # registers to spare for what rises
 _UNUSABLE = HIDDEN_REGISTERS + 3  # the stack pointer, and the gaps that alignment leaves
+_OPERANDS, _FILE, _ORDER = attrgetter("defs", "uses"), attrgetter("file"), attrgetter("order")
+
+_Profile = dict[str, list[int]]
+_Reliefs = dict[object, tuple[list[int], _Profile]]  # a thrifty order and its pressure, by shape
 
 
 def _cost(op: Op) -> tuple[int, str, int]:
     return _COSTS.get(op.name or opcode_of(op.text), _ALU)
 
 
-def _pressure(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
+def _kept(block: Block, live_after: dict[Reg, None]) -> set[Reg]:
+    return {*live_after, STACK, *read_by(block.tail)}
+
+
+def _pressure(block: Block, live_after: dict[Reg, None]) -> _Profile:
     """How many registers of each file are live after each instruction of the body."""
-    live = {*live_after, STACK}.difference([op.defs[0][0] for op in block.tail if op.defs])
+    live = {*live_after, STACK}
+    live.difference_update([op.defs[0][0] for op in block.tail if op.defs])
     live |= read_by(block.tail)
     predicates = [reg.file for reg in live].count("P")
-    profile: dict[str, list[int]] = {"R": [], "P": []}
+    in_registers, in_predicates = [], []
     for op in reversed(block.body):
-        profile["R"].append(len(live) - 1 - predicates)
-        profile["P"].append(predicates)
+        in_registers.append(len(live) - 1 - predicates)
+        in_predicates.append(predicates)
         for vector in op.defs:
             for reg in vector:
                 if reg in live:
                     live.remove(reg)
-                    predicates -= reg.file == "P"
+                    if reg.file == "P":
+                        predicates -= 1
         for vector in op.uses:
             for reg in vector:
                 if reg not in live:
                     live.add(reg)
-                    predicates += reg.file == "P"
-    return {file: counts[::-1] for file, counts in profile.items()}
+                    if reg.file == "P":
+                        predicates += 1
+    return {"R": in_registers[::-1], "P": in_predicates[::-1]}
 
 
 def _dependences(block: Block, latencies: Sequence[int]) -> list[list[tuple[int, int]]]:
@@ -129,7 +142,7 @@ class _Scheduler:
         self.ops = ops = block.body
         latencies, self.units, self.pauses = zip(*map(_cost, ops), strict=True)
         self.after = _dependences(block, latencies)
-        kept = {*live_after, STACK, *read_by(block.tail)}
+        kept = _kept(block, live_after)
         # What each one adds to the live registers, if it is placed now.
         self.growth = {file: [0] * len(ops) for file in "RP"}
         self.sources: list[list[Reg]] = []  # those that may end here, in a fixed order
@@ -182,11 +195,11 @@ class _Scheduler:
                 freed.append(later)
         return freed
 
-    def run(self, profile: dict[str, list[int]], budget: int) -> list[Op]:
+    def run(self, profile: _Profile, budget: int) -> list[Op]:
         files = [("R", profile["R"], budget), ("P", profile["P"], PREDICATES)]
-        count, waits, depths, units = len(self.ops), self.waits, self.depths, self.units
-        ready = [index for index in range(count) if not waits[index]]
-        earliest, placed = [0] * count, [False] * (count + 1)
+        size, waits, depths, units = len(self.ops), self.waits, self.depths, self.units
+        ready = [index for index in range(size) if not waits[index]]
+        earliest, placed = [0] * size, [False] * (size + 1)
         free_at = dict.fromkeys(units, 0)
         order: list[Op] = []
         now = first = 0
@@ -217,7 +230,7 @@ class _Scheduler:
         return order
 
 
-def _thrifty_order(block: Block, live_after: dict[Reg, None]) -> list[Op]:
+def _thrifty_order(block: Block, live_after: dict[Reg, None]) -> list[int]:
     """Each value is made when it is first needed, and what frees a register is done at once."""
     plan = _Scheduler(block, live_after)
     earlier: list[list[int]] = [[] for _ in plan.ops]
@@ -236,10 +249,27 @@ def _thrifty_order(block: Block, live_after: dict[Reg, None]) -> list[Op]:
         others = [later for reg in plan.sources[index] for later in plan.readers[reg][-2:]]
         nearby = reversed([*others, *plan.place(index)])
         wanted += (at for at in nearby if not plan.waits[at] and plan.growth["R"][at] <= 0)
-    return [plan.ops[index] for index in order]
+    return list(order)
 
 
-def _excess(profile: dict[str, list[int]], start: int = 0) -> int:
+def _shape(block: Block, live_after: dict[Reg, None]) -> object:
+    """Blocks of one shape differ only in their registers, as the rare paths of divisions do."""
+    if not block.is_cold or block.head or set(map(_ORDER, block.body)) != {Order.FREE}:
+        return block
+    sides = [*chain.from_iterable(map(_OPERANDS, block.body))]
+    vectors = [*chain.from_iterable(sides)]
+    regs = [*chain.from_iterable(vectors)]
+    firsts: dict[Reg, int] = {}
+    return (
+        tuple(map(len, sides)),
+        tuple(map(len, vectors)),
+        tuple(map(firsts.setdefault, regs, count())),
+        tuple(map(_FILE, firsts)),
+        tuple(map(_kept(block, live_after).__contains__, firsts)),
+    )
+
+
+def _excess(profile: _Profile, start: int = 0) -> int:
     """Registers, and the predicates that will spill to them, but for a constant."""
     return max(profile["R"][start:]) + max(PREDICATES, *profile["P"][start:])
 
@@ -253,15 +283,23 @@ def _is_high(block: Block, pressure: int) -> bool:
     return needed > _STEPS[0] and (needed > _COMFORTABLE or block.is_cold or not _loads(block))
 
 
-def _relieved(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]:
+def _relieved(block: Block, live_after: dict[Reg, None], known: _Reliefs) -> _Profile:
     """The block's pressure, after a change of order if that lowers it where it is high."""
     profile, body = _pressure(block, live_after), block.body
     if not (_LEAST_RELIEF < len(body) < _LONGEST_RELIEVED and _is_high(block, max(profile["R"]))):
         return profile
     to_beat = _excess(profile) - _LEAST_RELIEF * (not block.is_cold)
     if _excess(profile, -1) < to_beat:  # no order changes what is live at the end
-        block.body = _thrifty_order(block, live_after)
-        if _excess(thrifty := _pressure(block, live_after)) < to_beat:
+        if not (relief := known.get(shape := _shape(block, live_after))):
+            order = _thrifty_order(block, live_after)
+            block.body = [body[index] for index in order]
+            relief = known[shape] = order, _pressure(block, live_after)
+        thrifty = {}
+        for file, counts in relief[1].items():
+            passing = profile[file][-1] - counts[-1]  # more live through this block than the first
+            thrifty[file] = [passing + each for each in counts]
+        if _excess(thrifty) < to_beat:
+            block.body = [body[index] for index in relief[0]]
             return thrifty
         block.body = body
     return profile
@@ -269,7 +307,8 @@ def _relieved(block: Block, live_after: dict[Reg, None]) -> dict[str, list[int]]
 
 def schedule(code: Code, live: Liveness, most_registers: int, margin: int) -> int:
     """Gives the number of registers that it aimed for."""
-    profiles = {block: _relieved(block, live[block]) for block in code.blocks}
+    known: _Reliefs = {}
+    profiles = {block: _relieved(block, live[block], known) for block in code.blocks}
     peaks = {block: max(profiles[block]["R"], default=0) + _UNUSABLE for block in code.blocks}
     # A loop's loads need registers to be under way together.
     wanted = needed = max(peaks.values())

@@ -28,15 +28,13 @@ def choose_victims(intervals: Intervals, file: str, room: int, fleeting: set[Reg
     events: list[tuple[int, int, int, Reg, Reg]] = []
     weights = intervals.weights(file)
     prices: dict[Reg, tuple[float, int]] = {}
-    for number, (reg, spans) in enumerate(intervals.spans.items()):
-        if reg.file == file:
-            length = 0
-            for start, end, value in spans:
-                events += (start, 1, number, reg, value), (end, 0, number, reg, value)
-                length += end - start
-            weight = weights[reg] * (_CONSTANT_DISCOUNT if reg.recipe else 1)
-            if reg not in fleeting and length > STRIDE:
-                prices[reg] = weight / length, number
+    for number, reg in enumerate(flat(intervals.results[file])):
+        length = 0
+        for start, end, value in intervals.spans[reg]:
+            events += (start, 1, number, reg, value), (end, 0, number, reg, value)
+            length += end - start
+        if length > STRIDE and reg not in fleeting:
+            prices[reg] = weights[reg] * (_CONSTANT_DISCOUNT if reg.recipe else 1) / length, number
     events.sort()
     live: dict[Reg, Reg] = {}  # with its value
     holders: dict[Reg, int] = {}  # how many hold each value: they can share one register
@@ -105,8 +103,6 @@ def spill(code: Code, victims: list[Reg], fleeting: set[Reg]) -> None:
         return [tuple(map(fresh.get, vector, vector)) for vector in vectors], fresh
 
     def rewritten(op: Op) -> list[Op]:
-        if all(map(gone.isdisjoint, op.defs + op.uses)):
-            return [op]
         if op.defs and (op.defs[0][0].recipe or op.defs[0][0] in homes.tests):
             return []
         if op.text == COPY and (op.defs[0][0] in gone) != (op.uses[0][0] in gone):
@@ -129,4 +125,11 @@ def spill(code: Code, victims: list[Reg], fleeting: set[Reg]) -> None:
     for block in code.blocks:
         for ops in (block.head, block.body, block.tail):
             guards.clear()
-            ops[:] = [made for op in ops for made in rewritten(op)]
+            old, ops[:] = ops[:], []
+            for op in old:
+                for vector in op.defs + op.uses:
+                    if not gone.isdisjoint(vector):
+                        ops += rewritten(op)
+                        break
+                else:
+                    ops.append(op)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import chain
-
 from lanewise.sass.backend.target import Refusal
 from lanewise.ssa.build import ashr, emit, resize
 from lanewise.ssa.builder import expand
@@ -18,19 +16,24 @@ _NARROW = frozenset(range(2, 32))  # widths
 
 
 def widen_narrow_values(function: Function) -> None:
-    narrow = {value: value.bits for value in function.values() if value.bits in _NARROW}
-    # Only a narrow phi has narrow arguments, so the others need no look.
-    users = chain(narrow, *[block.body for block in function.blocks])
-    narrow |= {arg: arg.bits for user in users for arg in user.args if arg.bits in _NARROW}
+    narrow: dict[Value, int] = {}
+    touched: dict[Value, None] = {}  # those that are narrow, or have an argument that is
+    for value in function.values():
+        if value.bits in _NARROW:
+            narrow[value], touched[value] = value.bits, None
+        for arg in value.args:
+            if arg.bits in _NARROW:
+                narrow[arg], touched[value] = arg.bits, None
     if not narrow:
         return
-    is_wide = narrow.keys().isdisjoint
     widths = {  # of the widest argument of each that must change
         value: max([arg.bits for arg in value.args], default=0)
-        for value in function.values()
-        if value.op not in _KEPT and (value in narrow or not is_wide(value.args))
+        for value in touched
+        if value.op not in _KEPT
     }
-    function.substitute({item: constant(item.attr, 32) for item in narrow if item.op == "const"})
+    wide = {item: constant(item.attr, 32) for item in narrow if item.op == "const"}
+    for value in touched:
+        value.args = list(map(wide.get, value.args, value.args))
     for value, bits in narrow.items():
         if value.op in ("phi", "load", "guarded", "part"):
             value.bits, value.ceiling = 32, (1 << bits) - 1
@@ -41,7 +44,7 @@ def widen_narrow_values(function: Function) -> None:
         result = _widened(value, widths[value])
         return result & (1 << value.bits) - 1 if value in narrow else result
 
-    expand(function, lower)
+    expand(function, lower, {value.op for value in widths})
 
 
 def _extended(word: Value, bits: int) -> Value:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
+from typing import cast
+
+from lanewise.sass.backend.machine import Reg, Vector
 from lanewise.sass.backend.native import opcode_of
 from lanewise.sass.backend.selection.logic import COMPARISONS, mirrored
 from lanewise.sass.backend.selection.selector import (
@@ -9,7 +13,6 @@ from lanewise.sass.backend.selection.selector import (
     Selector,
     Word,
     Words,
-    decorated,
     is_register,
     selects,
 )
@@ -17,6 +20,7 @@ from lanewise.ssa.ir import Value
 from lanewise.ssa.meanings.formats import F32
 
 _SIGN = 1 << 31
+_DECORATED = ("{}", "|{}|"), ("-{}", "-|{}|")  # by whether it is negated, and absolute
 SIGNS = ("fneg", "fabs", "canonical_nan")
 _GIVES_CANONICAL_NAN = ("FADD", "FMUL", "FFMA", "FMNMX", "FRND", "MUFU")
 _RELATIONS = {"ord": "NUM", "uno": "NAN"}
@@ -36,19 +40,27 @@ def _signs(value: Value) -> tuple[Value, bool, bool]:
 
 
 def is_in_registers(s: Selector, value: Value) -> bool:
-    return all(map(is_register, s.words(_signs(value)[0])))
+    for word in s.words(_signs(value)[0] if value.op in SIGNS else value):
+        if not is_register(word):
+            return False
+    return True
 
 
 def float_operand(s: Selector, value: Value, flexible: bool) -> Operand:
-    bare, negated, absolute = _signs(value)
+    bare, negated, absolute = _signs(value) if value.op in SIGNS else (value, False, False)
     words = s.words(bare)
-    if isinstance(top := words[-1], int) and all(isinstance(word, int) for word in words):
+    top, is_single = words[-1], len(words) == 1
+    if isinstance(top, Reg) and (is_single or (len(words) == 2 and isinstance(words[0], Reg))):
+        return Operand(_DECORATED[negated][absolute], cast(Vector, words))
+    if isinstance(top, int) and (is_single or all(isinstance(word, int) for word in words)):
         top = (top & ~_SIGN if absolute else top) ^ _SIGN * negated
         words, negated, absolute = (*words[:-1], top), False, False
         if top == _SIGN and not any(words[:-1]):
             return Operand("-RZ")
     operand = s.flexible(*words, is_float=True) if flexible else s.register(*words)
-    return decorated(operand, "-" * negated + "|" * absolute, "|" * absolute)
+    if negated or absolute:
+        return Operand(_DECORATED[negated][absolute].format(operand.text), operand.regs)
+    return operand
 
 
 @selects("fneg", "fabs")
@@ -67,15 +79,21 @@ def fix_nan(s: Selector, value: Value, a: Value) -> Words:
     return (s.compute("FADD", float_operand(s, a, flexible=False), "-RZ"),)
 
 
-def _compare(s: Selector, value: Value, holds: bool, combine: str, other: Word) -> Word:
-    (a, b), name = value.args, value.attr
+@cache
+def _comparison(name: str, bits: int, is_mirrored: bool, holds: bool, combine: str) -> str:
     relation = _RELATIONS.get(name) or name[1:].upper() + "U" * (name[0] == "u")
-    if not is_in_registers(s, a):
-        relation, a, b = mirrored(relation), b, a
+    relation = mirrored(relation) if is_mirrored else relation
     relation = relation if holds else _OPPOSITES[relation]
+    return f"{'FSETP' if bits == 32 else 'DSETP'}.{relation}.{combine}"
+
+
+def _compare(s: Selector, value: Value, holds: bool, combine: str, other: Word) -> Word:
+    a, b = value.args
+    if is_mirrored := not is_in_registers(s, a):
+        a, b = b, a
     parts = float_operand(s, a, False), float_operand(s, b, True), s.predicate(other)
-    opcode = "FSETP" if a.bits == 32 else "DSETP"
-    return s.compute(f"{opcode}.{relation}.{combine}", "PT", *parts, file="P")
+    name = _comparison(value.attr, a.bits, is_mirrored, holds, combine)
+    return s.compute(name, "PT", *parts, file="P")
 
 
 COMPARISONS["fcmp"] = _compare

@@ -67,6 +67,8 @@ def bitwise(
     if isinstance(a, int) and isinstance(b, int):
         return _LOGIC[op](a, b)
     for x, y in ((a, b), (b, a)):
+        if not isinstance(y, int):
+            continue
         if y == (WORD if op == "and" else 0):
             return x
         if op != "xor" and y == (0 if op == "and" else WORD):
@@ -75,14 +77,23 @@ def bitwise(
     lefts = (fusable[0] and s.tables.get(a)) or alone[0], alone[0]
     rights = (fusable[1] and s.tables.get(b)) or alone[1], alone[1]
     for sides in product(lefts, rights):
-        inputs = [w for w in dict.fromkeys(sides[0][0] + sides[1][0]) if w not in (0, WORD)]
-        fixed = [word for word in inputs if not isinstance(word, Reg)]
-        if len(inputs) <= 3 and len(fixed) <= 1:
+        (left, left_table), (right, right_table) = sides
+        regs: list[Word] = []
+        fixed: list[Word] = []
+        for word in left + right:
+            if isinstance(word, Reg):
+                if word not in regs:
+                    regs.append(word)
+            elif word not in (0, WORD) and word not in fixed:
+                fixed.append(word)
+        if len(regs) + len(fixed) <= 3 and len(fixed) <= 1:
             break
-    *others, last = [word for word in inputs if word not in fixed] + fixed if fixed else inputs
+    *others, last = regs + fixed
     slots = (*others, 0)[0], last, (*others, 0, 0)[1]
-    column: dict[Word, int] = {**dict(zip(slots, _COLUMNS, strict=True)), 0: 0, WORD: 0xFF}
-    truth = _LOGIC[op](*[_apply_table(table, *map(column.get, words)) for words, table in sides])
+    column = {slots[0]: _COLUMNS[0], last: _COLUMNS[1], slots[2]: _COLUMNS[2], 0: 0, WORD: 0xFF}.get
+    truth = _LOGIC[op](
+        _apply_table(left_table, *map(column, left)), _apply_table(right_table, *map(column, right))
+    )
     parts = s.register(slots[0]), s.flexible(slots[1]), s.register(slots[2])
     result = s.compute("LOP3.LUT", *parts, hex(truth), "!PT")
     s.tables[result] = slots, truth
@@ -117,7 +128,7 @@ def logic(s: Selector, value: Value, a: Value, b: Value) -> Words:
         return (_predicate_logic(s, value, a, b),)
     fusable = s.is_private(a, value), s.is_private(b, value)
     pairs = zip(s.words(a), s.words(b), strict=True)
-    return tuple(bitwise(s, value.op, x, y, fusable) for x, y in pairs)
+    return tuple([bitwise(s, value.op, x, y, fusable) for x, y in pairs])
 
 
 def _compare(s: Selector, value: Value, holds: bool, combine: str, other: Word) -> Word:
@@ -187,4 +198,4 @@ def choose(s: Selector, value: Value, test: Value, a: Value, b: Value) -> Words:
     ):
         return merged
     pairs = zip(s.words(a), s.words(b), strict=True)
-    return tuple(choose_word(s, condition, x, y) for x, y in pairs)
+    return tuple([choose_word(s, condition, x, y) for x, y in pairs])

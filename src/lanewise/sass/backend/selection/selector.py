@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import chain, count
+from sys import intern
 from typing import NamedTuple, TypeVar
 
 from lanewise.sass.backend.machine import IDENTITY, STACK, Block, Code, Op, Order, Reg, Vector
@@ -53,7 +55,7 @@ class Operand:
         self.text, self.regs = text, regs
 
 
-_ZERO = Operand("RZ")
+_ZERO, _TRUE, _FALSE = Operand("RZ"), Operand("PT"), Operand("!PT")
 Part = str | Reg | Operand  # of an instruction
 Rule = Callable[..., Words | None]  # takes the selector, the value and its arguments
 _Rule = TypeVar("_Rule", bound=Rule)
@@ -91,6 +93,11 @@ def uniform_loading(number: int, word: Word) -> str:
     return f"{name} UR{number}, {hex(word) if isinstance(word, int) else word}"
 
 
+@lru_cache(1 << 12)
+def _immediate(word: int, is_float: bool) -> Operand:
+    return Operand(hex(word if is_float else signed(word, 32))) if word else _ZERO
+
+
 def _is_bank_pair(words: Words) -> bool:
     first = words[0]
     if not isinstance(first, Bank) or first.offset % 8:
@@ -112,7 +119,7 @@ def _instruction(
         else:
             texts.append("{}")
             used.append((part,))
-    return Op(f"{name} {', '.join(texts)}", defs, used, order)
+    return Op(intern(f"{name} {', '.join(texts)}"), defs, used, order)
 
 
 def _fixed_words(value: Value) -> Words:
@@ -215,7 +222,7 @@ class Selector:
     def predicate(self, word: Word) -> Operand:
         if isinstance(word, Not):
             return Operand("!{}", (word.predicate,))
-        return Operand("{}", (word,)) if isinstance(word, Reg) else Operand("PT" if word else "!PT")
+        return Operand("{}", (word,)) if isinstance(word, Reg) else _TRUE if word else _FALSE
 
     def _own_predicate(self, word: Word) -> Reg:
         return self.compute("PLOP3.LUT", "PT", self.predicate(word), IDENTITY, file="P")
@@ -225,7 +232,7 @@ class Selector:
         if len(words) <= 2:
             first, last = words[0], words[-1]
             if isinstance(first, Reg) and isinstance(last, Reg):
-                return Operand("{}", (first, last) if len(words) > 1 else (first,))
+                return Operand("{}", words)  # type: ignore[arg-type]
             if first == last == 0:
                 return _ZERO
             return Operand("{}", self._loaded(words))
@@ -276,6 +283,11 @@ class Selector:
     def flexible(self, *words: Word, is_float: bool = False) -> Operand:
         """For the one operand of an instruction that need not be a register."""
         first, last = words[0], words[-1]
+        if len(words) == 1:
+            if isinstance(first, Reg):
+                return Operand("{}", (first,))
+            if isinstance(first, int):
+                return _immediate(first, is_float)
         if isinstance(first, Reg) or isinstance(last, Reg) or first == last == 0 or len(words) > 2:
             return self.register(*words)
         if isinstance(first, Uniform) and len(words) == 1:
@@ -284,8 +296,6 @@ class Selector:
             if len(words) == 1 or _is_bank_pair(words):
                 return (self.preheader and self.uniform(words)) or Operand(str(first))
         elif isinstance(first, int) and isinstance(last, int):
-            if len(words) == 1:
-                return Operand(hex(first if is_float else signed(first, 32)))
             if is_float and first == 0:
                 return Operand(hex(last))
             if self.preheader and (uniform := self.uniform(words)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from lanewise.sass.backend.machine import Op, Order, Reg, Vector, registers_for
 from lanewise.sass.backend.native import PLACES, opcode_of, source_letters
@@ -30,6 +30,12 @@ def _with_registers(text: str, count: int) -> str | None:
     return _result_last(_pattern(text).format(*["{}"] * count)) if is_plain else None
 
 
+@lru_cache(1 << 12)
+def _shown(text: str, has_result: bool, *sources: str) -> str:
+    shown = _pattern(text).format(*sources)
+    return _result_last(shown) if has_result else shown
+
+
 def _result_last(shown: str) -> str:
     """Where there are several instructions, the last one names the result."""
     if "\n" not in shown:
@@ -42,8 +48,7 @@ def _plain_registers(s: Selector, args: Sequence[Value]) -> list[Vector]:
     """The usual case, with nothing to choose: each argument is one register, and has no sign."""
     found: list[Vector] = []
     for arg in args:
-        word = s.word(arg)
-        if arg.bits != 32 or arg.op in SIGNS or not isinstance(word, Reg):
+        if arg.bits != 32 or arg.op in SIGNS or not isinstance(word := s.word(arg), Reg):
             return []
         found.append((word,))
     return found
@@ -66,7 +71,7 @@ def from_text(s: Selector, text: str, bits: int, args: Sequence[Value], order: O
         return s.append(Op(simple, [(Reg(),)], plain, order))
     if opcode_of(text) in _COMMUTATIVE and len(args) > 1 and not is_in_registers(s, args[0]):
         args = [args[1], args[0], *args[2:]]
-    operands, may_bend, is_shuffle = [], True, text.startswith("SHFL")
+    sources, used, may_bend, is_shuffle = [], [], True, text.startswith("SHFL")
     for arg, letter in zip(args, source_letters(text) + "r" * len(args), strict=False):
         # A shuffle is alone in taking two immediates, and takes no constant.
         bends = letter in "xf" and (arg.op == "const" if is_shuffle else may_bend)
@@ -78,11 +83,12 @@ def from_text(s: Selector, text: str, bits: int, args: Sequence[Value], order: O
             operand = s.predicate(s.word(arg))
         else:
             operand = (s.flexible if bends else s.register)(*s.words(arg))
-        may_bend &= bool(operand.regs) or "RZ" in operand.text
-        operands.append(operand)
-    shown = _pattern(text).format(*[operand.text for operand in operands])
-    shown = _result_last(shown) if bits else shown
-    used = [operand.regs for operand in operands if operand.regs]
+        sources.append(operand.text)
+        if operand.regs:
+            used.append(operand.regs)
+        elif "RZ" not in operand.text:
+            may_bend = False
+    shown = _shown(text, bool(bits), *sources)
     return s.append(Op(shown, [registers_for(bits)] if bits else [], used, order))
 
 
