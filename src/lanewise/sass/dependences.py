@@ -5,11 +5,11 @@ The checker and the filler share this, and `scoreboards.py` for latencies that v
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 from operator import lt
-from typing import NamedTuple
 
 from lanewise.sass import timing
 from lanewise.sass.code import Statement
@@ -78,11 +78,12 @@ def excludes(one: Operand | None, other: Operand | None) -> bool:
     return bool(one and other and one[:2] == other[:2] and one.prefix != other.prefix)
 
 
-class Shortfall(NamedTuple):
+@dataclass(slots=True)
+class Shortfall:
     """Too few cycles between the start of a path and the instruction after its end."""
 
     user: int
-    path: tuple[int, ...]
+    path: Sequence[int]
     needed: int
     cause: str  # what the first instruction is still busy with
     registers: int = 0
@@ -116,9 +117,7 @@ class Spacing:
             return range(len(stalls))
         issues = list(accumulate(stalls, initial=0))
         return self._forking.union(
-            path[0]
-            for user, path, needed, _, _ in self.found
-            if issues[user] - issues[path[0]] < needed
+            [x.path[0] for x in self.found if issues[x.user] - issues[x.path[0]] < x.needed]
         )
 
     def shortfalls(self, controls: list[Control]) -> list[Shortfall]:
@@ -206,8 +205,9 @@ class Spacing:
             ):
                 needed, register = self._distance(writer, user, live)
                 if elapsed < needed:
-                    path = (*before, *range(first, index))
-                    self.found.append(Shortfall(index, path, needed, "its write", register))
+                    run = range(first, index)
+                    way = (*before, *run) if before else run
+                    self.found.append(Shortfall(index, way, needed, "its write", register))
                 live = live if user.guard else live & ~user.writes
             if guard:
                 guard &= ~user.writes

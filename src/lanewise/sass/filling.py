@@ -156,9 +156,10 @@ def _stalls(
         if least > 1 and cycles(controls[index]) < least:
             controls[index] = controls[index]._replace(stall=least % timing.DRAIN)
     stalls, too_short = list(map(cycles, controls)), set()
-    found = sorted(spacing.shortfalls(controls), key=lambda each: each[1][-1])
-    for _, path, needed, _, _ in found:
-        missing = needed - sum(map(stalls.__getitem__, path))
+    found = sorted(spacing.shortfalls(controls), key=lambda each: each.path[-1])
+    for shortfall in found:
+        path = shortfall.path
+        missing = shortfall.needed - sum(map(stalls.__getitem__, path))
         for index in reversed(path) if missing > 0 else ():
             if index != path[0] and nodes[index].kind is _ARRIVAL:
                 continue

@@ -88,7 +88,7 @@ def _illegal_controls(nodes: list[Node], controls: list[Control]) -> Iterator[Ha
 
 def _short_stalls(nodes: list[Node], controls: list[Control], spacing: Spacing) -> Iterator[Hazard]:
     for shortfall in spacing.shortfalls(controls):
-        user, path, needed, *_ = shortfall
+        user, path, needed = shortfall.user, shortfall.path, shortfall.needed
         elapsed = sum(cycles(controls[index]) for index in path)
         message = (
             f"this issues {elapsed} cycle{'s' * (elapsed > 1)} after "

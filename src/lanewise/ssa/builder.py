@@ -54,7 +54,11 @@ class Builder:
                 return constant(0, value.bits)
             if op in RULES:
                 for rule in RULES[op][args[-1].op == "const"]:
-                    if (simpler := rule(value, *args)) is not None:
+                    # Python calls faster without a star.
+                    simpler = (
+                        rule(value, args[0], args[1]) if len(args) == 2 else rule(value, *args)
+                    )
+                    if simpler is not None:
                         return simpler
             self.available[key] = value
         value.block = block = self.block

@@ -100,12 +100,14 @@ def remove_dead_values(function: Function) -> None:
     """One sweep backwards settles all but what only a loop's next turn uses."""
     used = {block.condition for block in function.blocks}
     dead = set()
+    doubtful = set()
     for block in reversed(function.blocks):
         for value in reversed(block.phis + block.body):
             if value in used or value.op in _NEVER_DEAD:
                 used.update(value.args)
             else:
                 dead.add(value)
+                doubtful.add(block)
     revived = list(filter(used.__contains__, dead))
     dead.difference_update(revived)
     for value in revived:  # it grows as we go
@@ -113,7 +115,7 @@ def remove_dead_values(function: Function) -> None:
             if arg in dead:
                 dead.remove(arg)
                 revived.append(arg)
-    for block in function.blocks if dead else ():
+    for block in doubtful if dead else ():
         block.phis = list(filterfalse(dead.__contains__, block.phis))
         block.body = list(filterfalse(dead.__contains__, block.body))
 

@@ -20,13 +20,13 @@ from lanewise.sass.backend.machine import (
     Vector,
     flat,
     live_out,
-    read_by,
 )
 from lanewise.sass.backend.target import FIRST_ARGUMENT, FRAME_ALIGN, STACK_TOP, Target
 from lanewise.sass.syntax import RZ
 from lanewise.sass.words import WORD_SIZE
 
 _NEIGHBOUR = re.compile(r"R(\d+), <\+(\d)>")
+_STACK_POINTER = re.compile(rf"R{STACK.number}\b(?<!\wR{STACK.number})")
 _PRODUCT = re.compile(r"FFMA (R\d+), (R\d+), (R\d+), (R\d+)")
 # Lanes that meet from different places run one of their instructions, so all name these registers.
 _COLLECTIVE_MASK, _COLLECTIVE_FIRST, _COLLECTIVE_END, _COLLECTIVE_PREDICATE = 0, 2, 5, 6
@@ -60,7 +60,11 @@ def _guard(op: Op) -> str:
 
 
 def _spelled(text: str, vectors: list[Vector]) -> list[str]:
-    text = text.format(*[_NAMES[vector[0].file][vector[0].number] for vector in vectors])
+    names = []
+    for vector in vectors:
+        first = vector[0]
+        names.append(_NAMES[first.file][first.number])
+    text = text.format(*names)
     if "<" in text:
         text = _NEIGHBOUR.sub(lambda m: f"R{m[1]}, R{int(m[1]) + int(m[2])}", text)
     return text.splitlines()
@@ -216,11 +220,9 @@ def lay_out(code: Code, target: Target, frame_align: int) -> list[str]:
     writer = _Writer(code, target)
     bodies: dict[Block, list[str]] = {}
     write = writer.lines if code.sources is None else writer.placed
-    uses_stack = bool(code.frame)
     for block in code.blocks:
         ops = block.ops()[:-1] if len(block.successors) > 1 else block.ops()
         ops = [op for op in ops if op.text != COPY or op.defs[0][0].number != op.uses[0][0].number]
-        uses_stack = uses_stack or STACK in read_by(ops)
         bodies[block] = _with_reuse([*chain.from_iterable(map(write, ops))])
 
     def destination(block: Block) -> Block | None:
@@ -253,7 +255,7 @@ def lay_out(code: Code, target: Target, frame_align: int) -> list[str]:
             lines.append(guard + jump(taken[0]))
         if otherwise is None or otherwise is not following:
             lines.append(jump(otherwise))
-    if code.frame or uses_stack:
+    if code.frame or _STACK_POINTER.search("\n".join(lines)):
         opening = [f"MOV R1, c[0x0][{STACK_TOP:#x}]", f"IADD3 R1, R1, {-code.frame:#x}, RZ"]
         if frame_align > FRAME_ALIGN:
             opening.append(f"LOP3.LUT R1, R1, {-frame_align:#x}, RZ, 0xc0, !PT")

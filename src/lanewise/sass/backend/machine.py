@@ -210,12 +210,12 @@ def remove_dead_code(code: Code) -> None:
     """Selection leaves behind each instruction whose work a fused one took over."""
     needed: set[Reg] = set()
     dead = [*code.ops()][::-1]
-    doubts = len(dead) + 1
+    doubts, read = len(dead) + 1, Order.READ
     while len(dead) < doubts:  # a loop's next turn may need what seemed dead
         doubts, doubtful, dead = len(dead), dead, []
         for op in doubtful:
             is_used = op.defs and op.defs[0][0] in needed
-            if is_used or op.order > Order.READ or not all(map(needed.isdisjoint, op.defs)):
+            if is_used or op.order > read or not needed.isdisjoint(chain(*op.defs)):
                 for vector in op.uses:
                     for reg in vector:
                         needed.add(reg)

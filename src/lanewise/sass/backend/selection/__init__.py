@@ -60,10 +60,12 @@ def _select_block(
         if is_header:  # its carrier is filled while this turn's value may still be needed
             s.block.head += map(copy, regs, carriers[phi])
     for value in block.body:
-        if value.op not in RULES:
+        if not (rule := RULES.get(value.op)):
             raise Refusal(value.site)
-        s.site = value.site
-        s.results[value] = RULES[value.op](s, value, *value.args) or ()
+        s.site, args = value.site, value.args
+        # Python calls faster without a star.
+        words = rule(s, value, args[0], args[1]) if len(args) == 2 else rule(s, value, *args)
+        s.results[value] = words or ()
     close_block(s)
     for successor in block.successors:
         index, tail = successor.predecessors.index(block), s.block.tail
