@@ -11,7 +11,7 @@ USABLE = [isa.name for isa in target.INSTRUCTION_SETS if isa.needs <= host.featu
 
 
 @pytest.mark.parametrize(
-    ("width", "isa"), [(1, USABLE[0]), (8, USABLE[-1]), *zip((32, 16), USABLE[:-1], strict=False)]
+    ("width", "isa"), [(1, USABLE[0]), (8, USABLE[-1]), *zip((64, 16), USABLE[:-1], strict=False)]
 )
 @pytest.mark.parametrize(("name", "count"), [("tuned.cu", 32), ("corners.cu", 8)])
 def test_results_are_right(project, name, count, width, isa):
