@@ -165,13 +165,13 @@ def expression(widths: Sequence[int], compute: Callable[..., Value]) -> Function
 def expand(
     function: Function,
     lower: Callable[[Value], Value | None],
-    ops: Container[str] = OPERATIONS,
+    ops: Container[str] | None = None,
 ) -> None:
     """Rebuilds the function, putting what `lower` builds and returns in place of each value.
 
     `lower` returns None to keep a value. It may build control flow, and sees each value after its
-    arguments. It is asked only about `ops`. Blocks must stand in an order in which definitions
-    precede uses.
+    arguments. Given `ops`, it is asked only about those. Blocks must stand in an order in which
+    definitions precede uses.
     """
     replacements: dict[Value, Value] = {}
     is_untouched = replacements.keys().isdisjoint
@@ -185,7 +185,7 @@ def expand(
                 if replacements and not is_untouched(value.args):
                     value.args = list(map(replacements.get, value.args, value.args))
                 builder.site = value.site
-                lowered = lower(value) if value.op in ops else None
+                lowered = lower(value) if ops is None or value.op in ops else None
                 if lowered is None:
                     value.block = builder.block
                     builder.block.body.append(value)
