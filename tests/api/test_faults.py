@@ -32,7 +32,7 @@ def test_every_function_refuses_bad_handles_and_pointers(project):
         ("device_memory", 0, f"{NO_MEMORY} {NO_MEMORY} {NO_MEMORY} 64"),
         ("forks", 0, "20 20"),
         ("exit_while_running", 42, "leaving"),
-        ("exit_while_compiling 300", 42, "leaving"),
+        *((f"exit_while_compiling {wait}", 42, "leaving") for wait in range(60, 400, 40)),
         ("signals", 0, "473600 1"),
         ("order", 7, "host 1\ndevice 2\nhost 3\ndevice 4\nhost 5\n"),
         ("small_stack 16", 0, "59 cudaErrorInvalidValue "),

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.api.stacks import with_room
-from lanewise.native import system
+from lanewise.native import exiting, system
 from lanewise.native.dialect import address, call, libc, native, record
 
 _ALREADY_HELD = 0
@@ -79,6 +79,7 @@ class _KeptState(_local):
         if python.PyGILState_Ensure:
             ctypes.pythonapi.PyGILState_Ensure()
             _watch_thread()
+            exiting.watch_this_thread()
 
 
 this_thread = _KeptState()
@@ -119,3 +120,4 @@ def settle_in() -> None:
             setattr(python, name, system.function_address(ctypes.pythonapi, name))
         sys.unraisablehook = _unraisable
         _watch_forks()
+        exiting.watch_this_thread()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from lanewise import cache
 from lanewise.cpu import blocks, runtime, target
 from lanewise.cpu.abi import TOP_SCALE, Kernel, Variant
-from lanewise.native import host, loader, modules
+from lanewise.native import exiting, host, loader, modules
 from lanewise.ssa.settings import is_dumping, is_exact
 
 if TYPE_CHECKING:
@@ -37,10 +37,11 @@ def load(
     isa = target.chosen()
 
     def build() -> bytes:
-        from lanewise.cpu import compiler
         from lanewise.ssa.pipeline import without_collection
 
-        with _compiling, without_collection():
+        with _compiling, exiting.delaying_exit(), without_collection():
+            from lanewise.cpu import compiler
+
             module = parse()
             lowered = compiler.lower(module, module.functions[name], variant, isa)
             images = compiler.assemble(lowered, isa)
